@@ -1,0 +1,22 @@
+//! PTX's arithmetic instructions as functions over the lanes of a block.
+//!
+//! This crate knows nothing of memory or control flow. It stands apart from the engine because its loops, compiled
+//! once for each instruction set, take long to build.
+
+mod lanes;
+mod mask;
+mod operation;
+pub mod simd;
+
+pub use lanes::{Input, Lane, Row};
+pub use mask::{Mask, set_bits};
+pub use operation::{Flow, MOST_INPUTS, Operation, Semantics};
+
+/// The meaning of an instruction that only computes registers from registers, or `None` if it has none here.
+///
+/// `opcode` is the whole spelling, such as `fma.rn.ftz.f32`. `selectors` holds, for the destination and then each
+/// source, the text of its video selector with a leading `-` if it is negated; for most operands that is empty.
+pub fn decode(opcode: &str, selectors: &[&str]) -> Option<Semantics> {
+    let _ = (opcode, selectors);
+    None
+}

@@ -1,0 +1,139 @@
+//! A set of a block's lanes.
+
+/// A lane is a thread's linear index in its block, so there are at most 1024.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Mask {
+    /// Bit `w` says that `words[w]` is not zero.
+    warps: u32,
+    words: [u32; 32],
+}
+
+/// The positions of the set bits, lowest first.
+#[inline(always)]
+pub fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        (bits != 0).then(|| {
+            let lowest = bits.trailing_zeros() as usize & 31;
+            bits &= bits - 1;
+            lowest
+        })
+    })
+}
+
+impl Mask {
+    pub const EMPTY: Self = Self { warps: 0, words: [0; 32] };
+
+    /// Lanes `0..count`.
+    pub fn first(count: usize) -> Self {
+        let mut mask = Self::EMPTY;
+        for warp in 0..count.div_ceil(32) {
+            mask.set_word(warp, u32::MAX >> (32 - (count - warp * 32).min(32)));
+        }
+        mask
+    }
+
+    pub fn single(lane: usize) -> Self {
+        let mut mask = Self::EMPTY;
+        mask.insert(lane);
+        mask
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.warps == 0
+    }
+
+    pub fn count(&self) -> u32 {
+        self.warps().map(|warp| self.words[warp].count_ones()).sum()
+    }
+
+    /// The warps that have a lane in the set, one bit each.
+    #[inline(always)]
+    pub fn warp_bits(&self) -> u32 {
+        self.warps
+    }
+
+    #[inline(always)]
+    pub fn warps(&self) -> impl Iterator<Item = usize> + Clone + use<> {
+        set_bits(self.warps)
+    }
+
+    #[inline(always)]
+    pub fn lanes(&self) -> impl Iterator<Item = usize> + Clone {
+        self.warps().flat_map(|warp| set_bits(self.words[warp]).map(move |bit| warp * 32 + bit))
+    }
+
+    #[inline(always)]
+    pub fn first_lane(&self) -> Option<usize> {
+        let warp = self.warps().next()?;
+        Some(warp * 32 + self.words[warp].trailing_zeros() as usize)
+    }
+
+    #[inline(always)]
+    pub fn word(&self, warp: usize) -> u32 {
+        self.words[warp & 31]
+    }
+
+    #[inline(always)]
+    pub fn set_word(&mut self, warp: usize, word: u32) {
+        self.words[warp & 31] = word;
+        self.warps = self.warps & !(1 << warp) | u32::from(word != 0) << warp;
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, lane: usize) -> bool {
+        self.word(lane / 32) >> (lane % 32) & 1 != 0
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, lane: usize) {
+        self.set_word(lane / 32, self.word(lane / 32) | 1 << (lane % 32));
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, lane: usize) {
+        self.set_word(lane / 32, self.word(lane / 32) & !(1 << (lane % 32)));
+    }
+
+    #[inline]
+    pub fn insert_all(&mut self, other: &Self) {
+        for warp in other.warps() {
+            self.words[warp] |= other.words[warp];
+        }
+        self.warps |= other.warps;
+    }
+
+    #[inline]
+    pub fn remove_all(&mut self, other: &Self) {
+        for warp in set_bits(self.warps & other.warps) {
+            self.set_word(warp, self.words[warp] & !other.words[warp]);
+        }
+    }
+
+    #[inline]
+    pub fn without(mut self, other: &Self) -> Self {
+        self.remove_all(other);
+        self
+    }
+
+    #[inline]
+    pub fn intersection(&self, other: &Self) -> Self {
+        let mut both = Self::EMPTY;
+        for warp in set_bits(self.warps & other.warps) {
+            both.set_word(warp, self.words[warp] & other.words[warp]);
+        }
+        both
+    }
+
+    pub fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Self {
+        self.lanes().filter(|&lane| keep(lane)).collect()
+    }
+}
+
+impl FromIterator<usize> for Mask {
+    fn from_iter<I: IntoIterator<Item = usize>>(lanes: I) -> Self {
+        let mut mask = Self::EMPTY;
+        lanes.into_iter().for_each(|lane| mask.insert(lane));
+        mask
+    }
+}

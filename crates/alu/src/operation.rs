@@ -1,0 +1,56 @@
+//! What decoding an arithmetic instruction gives.
+
+use warpcheck_ptx::Type;
+
+use crate::{Input, Mask, Row};
+
+pub const MOST_INPUTS: usize = 4;
+
+#[derive(Clone, Debug)]
+pub struct Semantics {
+    /// One for each source operand, then `Pred` for the carry flag if `reads_carry`.
+    pub inputs: Vec<Type>,
+    /// The destination; then the second predicate of `p|q`, or the carry flag if `writes_carry`. All read `inputs`.
+    pub outputs: Vec<Operation>,
+    pub reads_carry: bool,
+    pub writes_carry: bool,
+}
+
+/// One result as a function of an instruction's inputs.
+///
+/// A value of up to 32 bits lives in a 32-bit lane, and a predicate is 0 or `u32::MAX` there. An operation ignores
+/// the bits of an input beyond its type, and extends its result to the lane: by the sign if the type is signed.
+#[derive(Clone, Copy, Debug)]
+pub struct Operation {
+    pub output: Type,
+    pub flow: Flow,
+}
+
+/// How undefined bits pass from the inputs to the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Any undefined bit spoils the whole result.
+    Arithmetic,
+    /// An undefined bit spoils the result from that bit upwards: integer add, sub, neg, and the low half of a product.
+    Carry,
+    /// Each bit of the result is zero or a copy of a bit of the inputs in the set `data`, as the other inputs choose.
+    Rearrange {
+        data: u8,
+    },
+    And,
+    Or,
+    /// Each bit of the result depends on the same bit of every input.
+    Bitwise,
+}
+
+impl Operation {
+    /// The result for one lane. A result of up to 32 bits leaves the upper half zero.
+    pub fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64 {
+        inputs[0]
+    }
+
+    /// The result for the `active` lanes. Other lanes of `output` may be overwritten with anything.
+    pub fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) {
+        let _ = (output, inputs, active);
+    }
+}

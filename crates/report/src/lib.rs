@@ -1,0 +1,15 @@
+//! Findings as data, and what passes between the `warpcheck` command and a checked process.
+//!
+//! This crate does not know how a finding was found.
+
+mod finding;
+mod kind;
+mod record;
+mod reporter;
+mod settings;
+
+pub use finding::{Finding, Frame, HostStack, Label, Level, Note, Picture, Place};
+pub use kind::Kind;
+pub use record::{LoadedObject, Record};
+pub use reporter::{Reporter, Sink};
+pub use settings::{RUN_DIR_VARIABLE, SETTINGS_FILE, Settings, Skip};

@@ -1,0 +1,77 @@
+//! Collapses the repeats of a finding, so that only the first is worded and written.
+
+use std::hash::{BuildHasher, Hash, RandomState};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::{Finding, Record};
+
+/// A process that raises more distinct findings than this has the rest left out, with a remark.
+pub const MOST_FINDINGS: usize = 10_000;
+
+pub trait Sink: Send + Sync {
+    fn write(&self, record: Record);
+}
+
+pub struct Reporter {
+    sink: Box<dyn Sink>,
+    hasher: RandomState,
+    tallies: Mutex<Tallies>,
+}
+
+#[derive(Default)]
+struct Tallies {
+    by_key: FxHashMap<u64, Tally>,
+    unwritten: Vec<u64>,
+    is_full: bool,
+}
+
+struct Tally {
+    id: u64,
+    count: u64,
+    written: u64,
+}
+
+impl Reporter {
+    pub fn new(sink: Box<dyn Sink>) -> Self {
+        Self { sink, hasher: RandomState::new(), tallies: Mutex::default() }
+    }
+
+    /// Counts `occurrences` of the finding that `key` identifies, and writes it if it is new.
+    pub fn raise(&self, key: impl Hash, occurrences: u64, describe: impl FnOnce() -> Finding) {
+        let key = self.hasher.hash_one(key);
+        let mut guard = self.tallies.lock();
+        let tallies = &mut *guard;
+        let known = tallies.by_key.len();
+        if let Some(tally) = tallies.by_key.get_mut(&key) {
+            if tally.count == tally.written {
+                tallies.unwritten.push(key);
+            }
+            tally.count += occurrences;
+        } else if known < MOST_FINDINGS {
+            let id = known as u64;
+            tallies.by_key.insert(key, Tally { id, count: occurrences, written: 1 });
+            tallies.unwritten.push(key);
+            self.sink.write(Record::Finding { id, finding: Box::new(describe()) });
+        } else if !std::mem::replace(&mut tallies.is_full, true) {
+            self.sink.write(Record::Remark(format!("findings after the first {MOST_FINDINGS} were left out")));
+        }
+    }
+
+    pub fn write(&self, record: Record) {
+        self.sink.write(record);
+    }
+
+    /// Writes the counts that have grown since the last call.
+    pub fn flush_counts(&self) {
+        let mut guard = self.tallies.lock();
+        let tallies = &mut *guard;
+        for key in tallies.unwritten.drain(..) {
+            if let Some(tally) = tallies.by_key.get_mut(&key).filter(|tally| tally.count > tally.written) {
+                tally.written = tally.count;
+                self.sink.write(Record::Count { id: tally.id, count: tally.count });
+            }
+        }
+    }
+}

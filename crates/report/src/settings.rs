@@ -1,0 +1,32 @@
+//! What the `warpcheck` command asks of a checked process.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+/// Names the folder that holds [`SETTINGS_FILE`] and receives each process's records.
+pub const RUN_DIR_VARIABLE: &str = "WARPCHECK_RUN_DIR";
+pub const SETTINGS_FILE: &str = "settings.json";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub skip: Skip,
+    /// Every core when absent.
+    pub threads: Option<usize>,
+    /// 0 runs blocks and warps in index order.
+    pub seed: u64,
+    /// Only kernels whose demangled or mangled name this regular expression finds are checked; the rest just run.
+    pub kernel: Option<String>,
+    /// Only these launches are checked, counting from 1 among those that `kernel` selects.
+    pub launches: Option<RangeInclusive<u64>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Skip {
+    pub memory: bool,
+    pub uninitialized: bool,
+    pub races: bool,
+    pub host: bool,
+}
