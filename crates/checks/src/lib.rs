@@ -1,0 +1,5 @@
+//! The checkers, each with its own shadow state.
+//!
+//! This crate knows neither the C ABI nor the terminal.
+
+pub mod kernel;

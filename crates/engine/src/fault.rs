@@ -1,0 +1,147 @@
+//! What the engine itself sees go wrong, as data for a checker to word.
+
+use std::sync::Arc;
+
+use warpcheck_alu::Mask;
+use warpcheck_ptx::Space;
+
+use crate::memory::Allocation;
+use crate::{AccessKind, Site};
+
+pub struct Fault {
+    pub site: Site,
+    /// The details are those of the first of these.
+    pub lanes: Mask,
+    pub kind: FaultKind,
+}
+
+pub enum FaultKind {
+    BadAccess(BadAccess),
+    Undefined {
+        sink: UndefinedUse,
+        source: UndefinedSource,
+    },
+    Assert {
+        condition: String,
+    },
+    Trap,
+    StackOverflow {
+        depth: usize,
+        limit: u64,
+    },
+    InvalidFree {
+        address: u64,
+        allocation: Option<Arc<Allocation>>,
+    },
+    HeapExhausted {
+        wanted: u64,
+        limit: u64,
+    },
+    PrintfFormat {
+        problem: String,
+    },
+    /// Other live threads wait at another barrier.
+    BarrierDivergence {
+        other_site: Site,
+        other_lanes: Mask,
+    },
+    /// A warp operation's mask leaves out the caller.
+    NotInMask {
+        mask: u32,
+    },
+    /// A warp operation's mask names a thread that waits elsewhere.
+    MaskNeverArrives {
+        mask: u32,
+        other_site: Site,
+        other_lane: usize,
+    },
+    InvalidCall {
+        address: u64,
+    },
+    Unsupported(Arc<str>),
+}
+
+pub struct BadAccess {
+    pub kind: AccessKind,
+    pub size: u32,
+    pub address: u64,
+    pub problem: Problem,
+    /// What the address lies in or nearest to, with the offset from its start.
+    pub object: Option<(Object, i64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Problem {
+    OutOfBounds,
+    Null,
+    Freed,
+    Misaligned,
+    HostPointer,
+    ReadOnly,
+    /// The instruction cannot reach the space that the address lies in.
+    WrongSpace(Space),
+}
+
+#[derive(Clone)]
+pub enum Object {
+    Global(Arc<Allocation>),
+    Shared { array: u32, len: u64 },
+    Local { name: Option<Arc<str>>, start: u32, len: u64 },
+    Parameters { len: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UndefinedUse {
+    Branch,
+    Address,
+    Printed,
+    StoredResult,
+    /// An operand that steers a barrier, a warp operation or a call.
+    Control,
+}
+
+/// Where an undefined value entered the registers.
+#[derive(Clone)]
+pub struct UndefinedSource {
+    pub site: Site,
+    pub kind: SourceKind,
+    /// For a load, what it read, if that is still known.
+    pub object: Option<(Object, i64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SourceKind {
+    Load(Space),
+    UnsetRegister,
+    /// A shuffle read from a thread that took no part in it.
+    AbsentLane,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopReason {
+    Deadlock,
+    /// A time limit passed or the user interrupted the run.
+    Interrupted,
+}
+
+/// Threads that are at one place when a launch is stopped.
+pub struct Waiting {
+    pub site: Site,
+    pub activity: Activity,
+    pub threads: u64,
+    pub blocks: u64,
+    pub first_block: u64,
+    pub first_lane: usize,
+    /// For polling threads, what the first of them read last.
+    pub polled: Option<(Object, i64)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Activity {
+    Polling,
+    Running,
+    AtWarpOperation,
+    AtBarrier,
+    /// Their blocks cannot start until others finish. The site is the kernel's entry.
+    NotStarted,
+}

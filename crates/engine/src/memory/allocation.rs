@@ -1,0 +1,87 @@
+//! What is known of an allocation, also after it is freed.
+
+use std::sync::OnceLock;
+
+use warpcheck_report::Place;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MemoryKind {
+    Device,
+    Pinned,
+    Managed,
+    /// The program's own host memory, made visible to the device.
+    Registered,
+    /// A `__device__` variable.
+    Variable,
+    /// A `__constant__` variable.
+    Constant,
+    /// From `malloc` or `new` in a kernel.
+    Heap,
+}
+
+impl MemoryKind {
+    pub fn is_host_visible(self) -> bool {
+        matches!(self, Self::Pinned | Self::Managed | Self::Registered)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    /// A variable's demangled name.
+    pub name: Option<String>,
+    pub place: Option<Place>,
+}
+
+impl Origin {
+    pub fn at(place: Place) -> Self {
+        Self { name: None, place: Some(place) }
+    }
+
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), place: None }
+    }
+}
+
+#[derive(Debug)]
+pub struct Allocation {
+    pub base: u64,
+    pub len: u64,
+    pub kind: MemoryKind,
+    pub origin: Origin,
+    pub(super) freed: OnceLock<Option<Place>>,
+}
+
+impl Allocation {
+    pub fn is_freed(&self) -> bool {
+        self.freed.get().is_some()
+    }
+
+    pub fn freed_at(&self) -> Option<&Place> {
+        self.freed.get()?.as_ref()
+    }
+
+    /// The offset of `size` bytes at `address`, if they all lie inside.
+    #[inline]
+    pub fn offset_of(&self, address: u64, size: u64) -> Option<u64> {
+        let offset = address.wrapping_sub(self.base);
+        (offset <= self.len && size <= self.len - offset).then_some(offset)
+    }
+
+    /// Such as "the 400-byte buffer allocated" or "the 24-byte constant `table`". A place may follow the first.
+    pub fn describe(&self) -> String {
+        let noun = match self.kind {
+            MemoryKind::Device => "buffer",
+            MemoryKind::Pinned => "pinned buffer",
+            MemoryKind::Managed => "managed buffer",
+            MemoryKind::Registered => "registered host buffer",
+            MemoryKind::Variable => "device variable",
+            MemoryKind::Constant => "constant",
+            MemoryKind::Heap => "device-heap block",
+        };
+        match (&self.origin.name, &self.origin.place) {
+            (Some(name), _) => format!("the {}-byte {noun} `{name}`", self.len),
+            (None, Some(_)) => format!("the {}-byte {noun} allocated", self.len),
+            (None, None) => format!("a {}-byte {noun}", self.len),
+        }
+    }
+}

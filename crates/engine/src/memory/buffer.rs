@@ -1,0 +1,110 @@
+//! A live allocation of global memory: its bytes, and which of them are defined.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use warpcheck_report::Place;
+
+use super::definedness::Definedness;
+use super::storage::Storage;
+use super::{Allocation, ByteState, Region};
+
+/// Bulk operations go through a bounce buffer of this size, which stays in cache.
+const PIECE: u64 = 16 << 10;
+
+/// Every range given to a buffer must lie inside it.
+pub struct Buffer {
+    pub allocation: Arc<Allocation>,
+    storage: Storage,
+    /// Absent for host-visible memory: the host's stores are unseen, so all of it counts as defined.
+    definedness: Option<Definedness>,
+    /// Makes a strong access and its observers one step, so that they agree on who read from whom.
+    pub(crate) strong_access: Mutex<()>,
+    undefined_source: Mutex<Option<Place>>,
+}
+
+impl Buffer {
+    pub(super) fn new(allocation: Allocation, storage: Storage) -> Option<Self> {
+        let is_tracked = !allocation.kind.is_host_visible();
+        Some(Self {
+            definedness: if is_tracked { Some(Definedness::undefined(allocation.len)?) } else { None },
+            allocation: Arc::new(allocation),
+            storage,
+            strong_access: Mutex::new(()),
+            undefined_source: Mutex::new(None),
+        })
+    }
+
+    pub fn read(&self, offset: u64, into: &mut [u8]) {
+        self.region().read(offset as usize, into);
+    }
+
+    pub fn write(&self, offset: u64, bytes: &[u8]) {
+        self.set_state(offset..offset + bytes.len() as u64, ByteState::Defined);
+        self.region().write(offset as usize, bytes);
+    }
+
+    /// Repeats a pattern of 1, 2, 4 or 8 bytes.
+    pub fn fill(&self, bytes: Range<u64>, pattern: &[u8]) {
+        let piece = pattern.repeat((bytes.end - bytes.start).min(PIECE).div_ceil(pattern.len() as u64) as usize);
+        for start in bytes.clone().step_by(PIECE as usize) {
+            self.write(start, &piece[..(bytes.end - start).min(PIECE) as usize]);
+        }
+    }
+
+    /// Copies bytes with their states. The two ranges may overlap.
+    pub fn copy_from(&self, offset: u64, source: &Self, source_offset: u64, len: u64) {
+        let mut bounce = vec![0; len.min(PIECE) as usize];
+        let pieces = len.div_ceil(PIECE);
+        for piece in 0..pieces {
+            let start = if offset > source_offset { pieces - 1 - piece } else { piece } * PIECE;
+            let bounce = &mut bounce[..(len - start).min(PIECE) as usize];
+            let from = source_offset + start;
+            let states: Vec<_> = source.states(from..from + bounce.len() as u64).collect();
+            source.read(from, bounce);
+            for (bytes, state) in states {
+                self.set_state(bytes.start - source_offset + offset..bytes.end - source_offset + offset, state);
+            }
+            self.region().write((offset + start) as usize, bounce);
+        }
+    }
+
+    /// Splits `bytes` into the longest runs of one state.
+    pub fn states(&self, mut bytes: Range<u64>) -> impl Iterator<Item = (Range<u64>, ByteState)> {
+        std::iter::from_fn(move || {
+            (!bytes.is_empty()).then(|| {
+                let whole = (ByteState::Defined, bytes.end);
+                let (state, end) = self.gaps().map_or(whole, |gaps| gaps.leading_run(bytes.clone()));
+                (std::mem::replace(&mut bytes.start, end)..end, state)
+            })
+        })
+    }
+
+    pub fn set_state(&self, bytes: Range<u64>, state: ByteState) {
+        let tracked = if state == ByteState::Defined { self.gaps() } else { self.definedness.as_ref() };
+        if let Some(definedness) = tracked {
+            definedness.set(bytes, state);
+        }
+    }
+
+    /// The load behind the latest undefined value that a kernel moved into this buffer.
+    pub fn undefined_source(&self) -> Option<Place> {
+        self.undefined_source.lock().clone()
+    }
+
+    pub(crate) fn set_undefined_source(&self, place: Place) {
+        *self.undefined_source.lock() = Some(place);
+    }
+
+    /// The definedness, unless every byte is defined.
+    #[inline(always)]
+    pub(crate) fn gaps(&self) -> Option<&Definedness> {
+        self.definedness.as_ref().filter(|definedness| !definedness.is_all_defined())
+    }
+
+    #[inline(always)]
+    pub(crate) fn region(&self) -> Region<'_> {
+        self.storage.region()
+    }
+}

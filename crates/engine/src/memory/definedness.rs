@@ -1,0 +1,135 @@
+//! Which bytes of a global buffer hold a value, at one bit a byte.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use super::storage::Storage;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteState {
+    Defined,
+    Undefined,
+    /// Spoilt by a fault that has been reported, so that nothing more is raised about it.
+    Excused,
+}
+
+pub(crate) struct Definedness {
+    len: u64,
+    defined: Storage,
+    /// Has meaning only where `defined` is clear.
+    excused: OnceLock<Option<Storage>>,
+    /// Never less than the number of clear bits, so that 0 lets accesses skip the bits altogether.
+    not_defined: AtomicU64,
+}
+
+impl Definedness {
+    pub fn undefined(len: u64) -> Option<Self> {
+        Some(Self { len, defined: bitmap(len)?, excused: OnceLock::new(), not_defined: AtomicU64::new(len) })
+    }
+
+    #[inline(always)]
+    pub fn is_all_defined(&self) -> bool {
+        self.not_defined.load(Acquire) == 0
+    }
+
+    #[inline]
+    pub fn is_defined(&self, bytes: Range<u64>) -> bool {
+        let words = self.defined.words();
+        word_masks(bytes).all(|(word, mask)| words[word].load(Acquire) & mask == mask)
+    }
+
+    /// Marks every range that `ranges` hands over as defined, and updates the shared count only once.
+    #[inline(always)]
+    pub fn define(&self, ranges: impl FnOnce(&mut dyn FnMut(Range<u64>))) {
+        let words = self.defined.words();
+        let mut newly = 0;
+        ranges(&mut |bytes| {
+            for (word, mask) in word_masks(bytes) {
+                if words[word].load(Acquire) & mask != mask {
+                    let before =
+                        if mask == !0 { words[word].swap(mask, AcqRel) } else { words[word].fetch_or(mask, AcqRel) };
+                    newly += u64::from((mask & !before).count_ones());
+                }
+            }
+        });
+        if newly > 0 {
+            self.not_defined.fetch_sub(newly, AcqRel);
+        }
+    }
+
+    pub fn set(&self, bytes: Range<u64>, state: ByteState) {
+        if state == ByteState::Defined {
+            return self.define(|mark| mark(bytes));
+        }
+        if state == ByteState::Excused {
+            self.excused.get_or_init(|| bitmap(self.len));
+        }
+        let mut unchanged = bytes.end - bytes.start;
+        self.not_defined.fetch_add(unchanged, AcqRel);
+        for (word, mask) in word_masks(bytes) {
+            if let Some(excused) = self.excused_words() {
+                match state {
+                    ByteState::Excused => excused[word].fetch_or(mask, AcqRel),
+                    _ => excused[word].fetch_and(!mask, AcqRel),
+                };
+            }
+            let defined = &self.defined.words()[word];
+            if defined.load(Acquire) & mask != 0 {
+                unchanged -= u64::from((defined.fetch_and(!mask, AcqRel) & mask).count_ones());
+            }
+        }
+        self.not_defined.fetch_sub(unchanged, AcqRel);
+    }
+
+    /// The state of the first of `bytes`, and where the run of bytes in that state ends.
+    pub fn leading_run(&self, bytes: Range<u64>) -> (ByteState, u64) {
+        let state = self.state(bytes.start);
+        let end = bytes.end;
+        let differing = word_masks(bytes).find_map(|(word, mask)| {
+            let others = !self.bits_in_state(word, state) & mask;
+            (others != 0).then(|| word as u64 * 64 + u64::from(others.trailing_zeros()))
+        });
+        (state, differing.unwrap_or(end))
+    }
+
+    pub fn state(&self, byte: u64) -> ByteState {
+        [ByteState::Defined, ByteState::Excused]
+            .into_iter()
+            .find(|&state| self.bits_in_state((byte / 64) as usize, state) >> (byte % 64) & 1 != 0)
+            .unwrap_or(ByteState::Undefined)
+    }
+
+    fn bits_in_state(&self, word: usize, state: ByteState) -> u64 {
+        let defined = self.defined.words()[word].load(Acquire);
+        let excused = || self.excused_words().map_or(0, |words| words[word].load(Acquire));
+        match state {
+            ByteState::Defined => defined,
+            ByteState::Excused => !defined & excused(),
+            ByteState::Undefined => !defined & !excused(),
+        }
+    }
+
+    fn excused_words(&self) -> Option<&[AtomicU64]> {
+        Some(self.excused.get()?.as_ref()?.words())
+    }
+}
+
+fn bitmap(bits: u64) -> Option<Storage> {
+    Storage::zeroed(bits.div_ceil(64) as usize * 8)
+}
+
+/// The words of a bitmap that `bits` touches, each with its bits.
+#[inline(always)]
+pub fn word_masks(bits: Range<u64>) -> impl Iterator<Item = (usize, u64)> {
+    let Range { mut start, end } = bits;
+    std::iter::from_fn(move || {
+        (start < end).then(|| {
+            let count = (64 - start % 64).min(end - start);
+            let item = ((start / 64) as usize, u64::MAX >> (64 - count) << (start % 64));
+            start += count;
+            item
+        })
+    })
+}

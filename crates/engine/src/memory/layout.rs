@@ -1,0 +1,130 @@
+//! How the addresses of one block-wide access lie, relative to the lowest of them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use warpcheck_alu::Mask;
+
+#[derive(Clone, Copy)]
+pub enum Spread<'a> {
+    /// Every lane has the same address.
+    Uniform,
+    /// A pattern that recurs, and so has been studied once.
+    Regular(&'a Arc<Layout>),
+    /// An offset for each lane.
+    Scattered(&'a [u32]),
+}
+
+/// Consecutive lanes whose addresses rise by a fixed stride.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub lane: u32,
+    pub count: u32,
+    pub offset: u64,
+    pub stride: u32,
+}
+
+pub struct Layout {
+    /// Unique in the process.
+    pub id: u64,
+    pub lanes: Mask,
+    /// By lane.
+    pub offsets: Box<[u32]>,
+    pub runs: Box<[Run]>,
+    /// The least distance between two lanes.
+    pub closest: u32,
+    pub(crate) highest: u32,
+    /// The offsets joined by `or`, for alignment.
+    pub(crate) bits: u32,
+}
+
+impl Layout {
+    pub(crate) fn new(lanes: &Mask, offsets: Box<[u32]>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let mut runs = Vec::new();
+        find_runs(lanes, &offsets, |run| runs.push(run));
+        let mut sorted: Vec<u32> = lanes.lanes().map(|lane| offsets[lane]).collect();
+        sorted.sort_unstable();
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            lanes: *lanes,
+            runs: runs.into(),
+            closest: sorted.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(u32::MAX),
+            highest: sorted.last().copied().unwrap_or(0),
+            bits: sorted.iter().fold(0, |bits, offset| bits | offset),
+            offsets,
+        }
+    }
+}
+
+impl Spread<'_> {
+    #[inline(always)]
+    pub fn offset(&self, lane: usize) -> u32 {
+        match self {
+            Self::Uniform => 0,
+            Self::Regular(layout) => layout.offsets[lane],
+            Self::Scattered(offsets) => offsets[lane],
+        }
+    }
+
+    /// Visits runs that hold each of `lanes` once, in order.
+    #[inline(always)]
+    pub fn for_each_run(&self, lanes: &Mask, mut visit: impl FnMut(Run)) {
+        match self {
+            Self::Uniform => for_each_stretch(lanes, |lane, count| visit(Run { lane, count, offset: 0, stride: 0 })),
+            Self::Regular(layout) => layout.runs.iter().copied().for_each(visit),
+            Self::Scattered(offsets) => find_runs(lanes, offsets, visit),
+        }
+    }
+}
+
+/// Lanes further apart than this start a new run.
+const LONGEST_STRIDE: u32 = 64;
+
+#[inline(always)]
+fn find_runs(lanes: &Mask, offsets: &[u32], mut visit: impl FnMut(Run)) {
+    for_each_stretch(lanes, |first, count| {
+        let mut rest = &offsets[first as usize..][..count as usize];
+        while let [offset, following @ ..] = rest {
+            let step = following.first().map_or(u32::MAX, |next| next.wrapping_sub(*offset));
+            let is_in_step = |pair: &&[u32]| pair[1].wrapping_sub(pair[0]) == step && pair[1] >= pair[0];
+            let more = if step <= LONGEST_STRIDE { rest.windows(2).take_while(is_in_step).count() } else { 0 };
+            let lane = first + count - rest.len() as u32;
+            visit(Run {
+                lane,
+                count: more as u32 + 1,
+                offset: (*offset).into(),
+                stride: if more > 0 { step } else { 0 },
+            });
+            rest = &following[more..];
+        }
+    });
+}
+
+/// Visits the first lane and the length of each stretch of consecutive lanes.
+#[inline(always)]
+fn for_each_stretch(lanes: &Mask, mut visit: impl FnMut(u32, u32)) {
+    let mut warps = lanes.warps();
+    let (mut base, mut bits) = (0, 0u64);
+    let (mut first, mut count) = (0, 0);
+    loop {
+        if bits == 0
+            && let Some(warp) = warps.next()
+        {
+            (base, bits) = (warp as u32 * 32, lanes.word(warp).into());
+        }
+        let skipped = bits.trailing_zeros() % 64;
+        let length = (bits >> skipped).trailing_ones();
+        if length == 0 || base + skipped != first + count {
+            if count > 0 {
+                visit(first, count);
+            }
+            if length == 0 {
+                return;
+            }
+            (first, count) = (base + skipped, 0);
+        }
+        count += length;
+        bits &= u64::MAX << (skipped + length);
+    }
+}

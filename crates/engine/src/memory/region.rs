@@ -1,0 +1,136 @@
+//! Bytes that guest threads may race on.
+//!
+//! A guest's race must not be undefined behaviour here, so no Rust reference to these bytes is ever made. Single
+//! values move as atomics, and runs through inline assembly, which counts as moving each byte atomically.
+
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Region<'a> {
+    start: *mut u8,
+    len: usize,
+    owner: PhantomData<&'a [AtomicU8]>,
+}
+
+/// Evaluates `$body` with `$cell` bound to the atomic of `$size` bytes at `$pointer`.
+macro_rules! with_cell {
+    ($size:expr, $pointer:expr, |$cell:ident| $body:expr) => {
+        match $size {
+            1 => with_cell!(@ AtomicU8, $pointer, $cell, $body),
+            2 => with_cell!(@ AtomicU16, $pointer, $cell, $body),
+            4 => with_cell!(@ AtomicU32, $pointer, $cell, $body),
+            _ => with_cell!(@ AtomicU64, $pointer, $cell, $body),
+        }
+    };
+    (@ $atomic:ident, $pointer:expr, $cell:ident, $body:expr) => {{
+        // SAFETY: the pointer came from `Region::cell`, which checked its bounds and its alignment.
+        let $cell = unsafe { $atomic::from_ptr($pointer.cast()) };
+        $body
+    }};
+}
+
+#[allow(clippy::useless_conversion, clippy::unnecessary_cast, reason = "one body serves every width")]
+impl Region<'_> {
+    /// # Safety
+    /// The bytes must stay valid, with no Rust reference to them, for as long as the region is used.
+    #[inline(always)]
+    pub unsafe fn new(start: *mut u8, len: usize) -> Self {
+        Self { start, len, owner: PhantomData }
+    }
+
+    /// The aligned value of 1, 2, 4 or 8 bytes at `offset`.
+    #[inline(always)]
+    pub fn load(&self, offset: usize, size: usize) -> u64 {
+        let pointer = self.cell(offset, size);
+        with_cell!(size, pointer, |cell| cell.load(Acquire).into())
+    }
+
+    #[inline(always)]
+    pub fn store(&self, offset: usize, size: usize, value: u64) {
+        let pointer = self.cell(offset, size);
+        with_cell!(size, pointer, |cell| cell.store(value as _, Release));
+    }
+
+    /// Replaces a value atomically and returns the old one.
+    #[inline(always)]
+    pub fn update(&self, offset: usize, size: usize, change: impl Fn(u64) -> u64) -> u64 {
+        let pointer = self.cell(offset, size);
+        with_cell!(size, pointer, |cell| {
+            let differing = |old| Some(change(u64::from(old)) as _).filter(|&new| new != old);
+            cell.fetch_update(AcqRel, Acquire, differing).unwrap_or_else(|old| old).into()
+        })
+    }
+
+    #[inline(always)]
+    pub fn read(&self, offset: usize, into: &mut [u8]) {
+        let from = self.span(offset, into.len());
+        // SAFETY: both sides hold `into.len()` bytes, and a reference never overlaps a region.
+        unsafe { copy(from, into.as_mut_ptr(), into.len()) }
+    }
+
+    #[inline(always)]
+    pub fn write(&self, offset: usize, from: &[u8]) {
+        let into = self.span(offset, from.len());
+        // SAFETY: as in `read`.
+        unsafe { copy(from.as_ptr(), into, from.len()) }
+    }
+
+    /// Asks the processor to start fetching the line at `offset`.
+    #[inline(always)]
+    pub fn prefetch(&self, offset: usize) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch accesses nothing, whatever its address.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T1>(self.start.wrapping_add(offset).cast());
+        }
+    }
+
+    #[inline(always)]
+    fn span(&self, offset: usize, size: usize) -> *mut u8 {
+        assert!(size <= self.len && offset <= self.len - size, "an unchecked access left its region");
+        self.start.wrapping_add(offset)
+    }
+
+    #[inline(always)]
+    fn cell(&self, offset: usize, size: usize) -> *mut u8 {
+        let pointer = self.span(offset, size);
+        assert!(matches!(size, 1 | 2 | 4 | 8) && pointer.addr() & (size - 1) == 0, "an unchecked access is misaligned");
+        pointer
+    }
+}
+
+/// # Safety
+/// `from` and `into` must be valid for `len` bytes and not overlap.
+#[inline(always)]
+unsafe fn copy(from: *const u8, into: *mut u8, len: usize) {
+    let mut done = 0;
+    #[cfg(target_arch = "x86_64")]
+    if len >= 32 {
+        let move_32_bytes = |at: usize| {
+            // SAFETY: each call below has `at + 32 <= len`.
+            unsafe {
+                std::arch::asm!(
+                    "movups {low}, [{from} + {at}]", "movups {high}, [{from} + {at} + 16]",
+                    "movups [{into} + {at}], {low}", "movups [{into} + {at} + 16], {high}",
+                    from = in(reg) from, into = in(reg) into, at = in(reg) at,
+                    low = out(xmm_reg) _, high = out(xmm_reg) _, options(nostack, preserves_flags),
+                );
+            }
+        };
+        while done + 32 < len {
+            move_32_bytes(done);
+            done += 32;
+        }
+        return move_32_bytes(len - 32);
+    }
+    while done < len {
+        // SAFETY: `done < len`.
+        unsafe {
+            AtomicU8::from_ptr(into.add(done)).store((*from.add(done).cast::<AtomicU8>()).load(Acquire), Release)
+        };
+        done += 1;
+    }
+}

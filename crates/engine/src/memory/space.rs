@@ -1,0 +1,153 @@
+//! The global address space.
+//!
+//! Device addresses are reserved without access rights and backed elsewhere, so the host faults on them. Allocations
+//! lie far apart and addresses are never reused, so a stray or stale pointer lands in nothing.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::RwLock;
+use warpcheck_report::Place;
+
+use super::storage::{self, PAGE, Storage};
+use super::{Allocation, Buffer, MemoryKind, Origin};
+
+/// Clear of AddressSanitizer's shadow below and of executables above, and the same in every run.
+const PREFERRED_START: u64 = 0x2000_0000_0000;
+const PREFERRED_LEN: u64 = 1 << 45;
+/// Older freed allocations are forgotten; an access to one is then out of bounds.
+const MOST_FREED: usize = 1 << 17;
+/// A null pointer plus a 32-bit offset. A position-independent program has nothing there.
+const NULL_REACH: u64 = 1 << 32;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the host has no memory or addresses left")]
+pub struct OutOfMemory;
+
+pub struct AddressSpace {
+    reserved: Range<u64>,
+    table: RwLock<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    entries: BTreeMap<u64, Entry>,
+    freed: VecDeque<u64>,
+    used: u64,
+    allocations: u64,
+}
+
+struct Entry {
+    allocation: Arc<Allocation>,
+    buffer: Option<Arc<Buffer>>,
+}
+
+pub enum Located {
+    Inside(Arc<Buffer>),
+    Freed(Arc<Allocation>),
+    /// A device address outside every allocation, with the nearest one, live or freed.
+    Outside(Option<Arc<Allocation>>),
+    /// At or near address 0.
+    Null,
+    /// Not a device address.
+    Host,
+}
+
+impl AddressSpace {
+    pub fn reserve() -> Result<Self, OutOfMemory> {
+        let mut lens = (0..14).map(|halvings| PREFERRED_LEN >> halvings);
+        let reserved = lens.find_map(|len| storage::reserve(PREFERRED_START, len).map(|start| start..start + len));
+        Ok(Self { reserved: reserved.ok_or(OutOfMemory)?, table: RwLock::default() })
+    }
+
+    /// Every address but those of registered memory lies here.
+    pub fn reserved(&self) -> Range<u64> {
+        self.reserved.clone()
+    }
+
+    /// Zeroed memory that starts on a page. It is undefined unless the host can see it.
+    pub fn allocate(&self, len: u64, kind: MemoryKind, origin: Origin) -> Result<Arc<Buffer>, OutOfMemory> {
+        let base = self.claim(len).ok_or(OutOfMemory)?;
+        let storage = if kind.is_host_visible() {
+            // SAFETY: `claim` gave these reserved pages to nobody else.
+            unsafe { Storage::mirrored_at(base, len as usize) }
+        } else {
+            Storage::zeroed(len as usize)
+        };
+        self.insert(Allocation { base, len, kind, origin, freed: OnceLock::new() }, storage.ok_or(OutOfMemory)?)
+    }
+
+    /// Makes the program's own memory visible to kernels.
+    ///
+    /// # Safety
+    /// The program must keep these bytes mapped until they are freed here.
+    pub unsafe fn register(&self, base: u64, len: u64, origin: Origin) -> Result<Arc<Buffer>, OutOfMemory> {
+        let allocation = Allocation { base, len, kind: MemoryKind::Registered, origin, freed: OnceLock::new() };
+        // SAFETY: the caller's promise.
+        self.insert(allocation, unsafe { Storage::borrowed(base, len as usize) })
+    }
+
+    /// Frees the live allocation that starts at `base`. Its bytes go when the last holder of the buffer does.
+    pub fn free(&self, base: u64, place: Option<Place>) -> Option<Arc<Buffer>> {
+        let mut table = self.table.write();
+        let buffer = table.entries.get_mut(&base)?.buffer.take()?;
+        let allocation = &buffer.allocation;
+        allocation.freed.get_or_init(|| place);
+        if allocation.kind == MemoryKind::Registered {
+            table.entries.remove(&base);
+            return Some(buffer);
+        }
+        if allocation.kind.is_host_visible() {
+            // SAFETY: `allocate` mirrored the buffer there.
+            unsafe { storage::revoke(base, allocation.len) };
+        }
+        table.freed.push_back(base);
+        if table.freed.len() > MOST_FREED {
+            let oldest = table.freed.pop_front()?;
+            table.entries.remove(&oldest);
+        }
+        Some(buffer)
+    }
+
+    pub fn locate(&self, address: u64) -> Located {
+        let table = self.table.read();
+        let below = table.entries.range(..=address).next_back().map(|(_, entry)| entry);
+        if let Some(entry) = below.filter(|entry| address - entry.allocation.base < entry.allocation.len.max(1)) {
+            return entry.buffer.clone().map_or_else(|| Located::Freed(entry.allocation.clone()), Located::Inside);
+        }
+        let above = table.entries.range(address..).next().map(|(_, entry)| entry);
+        let distance = |it: &Allocation| it.base.abs_diff(address).min((it.base + it.len).abs_diff(address));
+        let nearest = below.into_iter().chain(above).map(|entry| &entry.allocation).min_by_key(|it| distance(it));
+        if self.reserved.contains(&address) || nearest.is_some_and(|nearest| distance(nearest) < 16) {
+            Located::Outside(nearest.cloned())
+        } else if address.wrapping_add(NULL_REACH) < 2 * NULL_REACH {
+            Located::Null
+        } else {
+            Located::Host
+        }
+    }
+
+    /// The live buffers, by address.
+    pub fn buffers(&self) -> Vec<Arc<Buffer>> {
+        self.table.read().entries.values().filter_map(|entry| entry.buffer.clone()).collect()
+    }
+
+    /// The gaps shrink as a harmonic series, from 64 GB, so that a billion allocations fit.
+    fn claim(&self, len: u64) -> Option<u64> {
+        let room = self.reserved.end - self.reserved.start;
+        let mut table = self.table.write();
+        let gap = room / 64 / (table.allocations + 8);
+        let start = (table.used + gap + PAGE).next_multiple_of(PAGE);
+        table.used = start.checked_add(len).filter(|&end| end < room - gap)?;
+        table.allocations += 1;
+        Some(self.reserved.start + start)
+    }
+
+    fn insert(&self, allocation: Allocation, storage: Storage) -> Result<Arc<Buffer>, OutOfMemory> {
+        let buffer = Arc::new(Buffer::new(allocation, storage).ok_or(OutOfMemory)?);
+        let entry = Entry { allocation: buffer.allocation.clone(), buffer: Some(buffer.clone()) };
+        self.table.write().entries.insert(buffer.allocation.base, entry);
+        Ok(buffer)
+    }
+}

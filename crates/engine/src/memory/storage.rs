@@ -1,0 +1,115 @@
+//! Zeroed host memory that backs a buffer or a shadow. Pages that are never touched cost nothing.
+
+use std::alloc::Layout;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicU64;
+
+use super::Region;
+
+pub(super) const PAGE: u64 = 4096;
+const ALIGNMENT: usize = 64;
+/// Below this size the allocator is quicker than the kernel.
+const SMALLEST_MAPPING: usize = 64 << 10;
+/// Above this size a program may well touch only a few scattered pages, and huge ones would multiply its memory.
+const LARGEST_WITH_HUGE_PAGES: usize = 1 << 30;
+
+pub(crate) struct Storage {
+    start: *mut u8,
+    len: usize,
+    source: Source,
+}
+
+enum Source {
+    Allocator(Layout),
+    Mapping,
+    Program,
+}
+
+// SAFETY: the bytes are reached only as atomics, through `Region` or `words`.
+unsafe impl Send for Storage {}
+// SAFETY: as above.
+unsafe impl Sync for Storage {}
+
+impl Storage {
+    pub fn zeroed(len: usize) -> Option<Self> {
+        if len < SMALLEST_MAPPING {
+            let layout = Layout::from_size_align(len.max(1), ALIGNMENT).ok()?;
+            // SAFETY: the layout is not empty.
+            let start = unsafe { std::alloc::alloc_zeroed(layout) };
+            return (!start.is_null()).then(|| Self { start, len, source: Source::Allocator(layout) });
+        }
+        let start = map(0, len, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE)?;
+        if len <= LARGEST_WITH_HUGE_PAGES {
+            // SAFETY: advice on our own mapping changes no contents.
+            unsafe { libc::madvise(start.cast(), len, libc::MADV_HUGEPAGE) };
+        }
+        Some(Self { start, len, source: Source::Mapping })
+    }
+
+    /// Storage that the program sees at `address` too, where it can be protected without hindering the engine.
+    ///
+    /// # Safety
+    /// The pages at `address` must be reserved and unused.
+    pub unsafe fn mirrored_at(address: u64, len: usize) -> Option<Self> {
+        let len = len.max(1);
+        let start = map(0, len, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED)?;
+        let storage = Self { start, len, source: Source::Mapping };
+        // SAFETY: with an old size of 0, this maps the same shared pages again, over the caller's reservation.
+        let mirror = unsafe { libc::mremap(start.cast(), 0, len, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED, address) };
+        (mirror != libc::MAP_FAILED).then_some(storage)
+    }
+
+    /// # Safety
+    /// The program must keep these bytes mapped while kernels use them.
+    pub unsafe fn borrowed(address: u64, len: usize) -> Self {
+        Self { start: address as *mut u8, len, source: Source::Program }
+    }
+
+    #[inline(always)]
+    pub(crate) fn region(&self) -> Region<'_> {
+        // SAFETY: the bytes live as long as `self`, which hands out no plain reference to them.
+        unsafe { Region::new(self.start, self.len) }
+    }
+
+    #[inline(always)]
+    pub fn words(&self) -> &[AtomicU64] {
+        assert!(!matches!(self.source, Source::Program));
+        // SAFETY: our own storage is aligned and initialised.
+        unsafe { std::slice::from_raw_parts(self.start.cast(), self.len / 8) }
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        match self.source {
+            // SAFETY: allocated in `zeroed` with this layout.
+            Source::Allocator(layout) => unsafe { std::alloc::dealloc(self.start, layout) },
+            // SAFETY: our own mapping, which nothing borrows any more.
+            Source::Mapping => drop(unsafe { libc::munmap(self.start.cast(), self.len) }),
+            Source::Program => {}
+        }
+    }
+}
+
+/// Addresses without access rights, at `hint` if that is free.
+pub(super) fn reserve(hint: u64, len: u64) -> Option<u64> {
+    map(hint, len as usize, libc::PROT_NONE, libc::MAP_PRIVATE).map(|start| start as u64)
+}
+
+/// Takes a mirror away from the program and leaves its addresses reserved.
+///
+/// # Safety
+/// The pages must lie in a reservation.
+pub(super) unsafe fn revoke(address: u64, len: u64) {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED;
+    // SAFETY: the caller owns the pages that this replaces.
+    unsafe { libc::mmap(address as *mut _, len.max(1) as usize, libc::PROT_NONE, flags, -1, 0) };
+}
+
+fn map(hint: u64, len: usize, protection: i32, sharing: i32) -> Option<*mut u8> {
+    let flags = sharing | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: without MAP_FIXED, a new mapping replaces nothing.
+    let start =
+        unsafe { libc::mmap(null_mut::<libc::c_void>().with_addr(hint as usize), len, protection, flags, -1, 0) };
+    (start != libc::MAP_FAILED).then_some(start.cast())
+}

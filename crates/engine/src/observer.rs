@@ -1,0 +1,168 @@
+//! What the engine tells those who watch a launch. An event covers all the lanes that execute one instruction.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use warpcheck_alu::Mask;
+
+use crate::memory::{Buffer, Region, Run, Spread};
+use crate::{Fault, Site, StopReason, Waiting};
+
+pub trait Observer: Send + Sync {
+    /// An observer for one block after another. It is dropped before the launch is said to be finished.
+    fn watch_blocks(self: Arc<Self>) -> Box<dyn BlockObserver>;
+
+    /// The launch ended early, with its threads at these places.
+    fn stopped(&self, _reason: StopReason, _threads: &[Waiting]) {}
+}
+
+#[allow(unused_variables, reason = "the names document the events")]
+pub trait BlockObserver: Send {
+    /// `block` counts along x, then y, then z.
+    fn begin(&mut self, block: u64) {}
+
+    /// A valid access to global or shared memory. A store is seen before it lands; a load or an atomic, after.
+    fn access(&mut self, access: &Access<'_>);
+
+    /// The latest store to global memory has landed.
+    fn stored(&mut self) {}
+
+    fn synchronise(&mut self, event: &Synchronisation<'_>) {}
+
+    fn fault(&mut self, fault: &Fault) {}
+}
+
+pub struct Access<'a> {
+    pub site: Site,
+    pub kind: AccessKind,
+    pub strength: Strength,
+    pub target: Target<'a>,
+    pub lanes: &'a Mask,
+    /// Bytes for each lane: a power of two, to which every address is aligned.
+    pub size: u32,
+    /// From the first byte touched to just past the last, within the target.
+    pub hull: Range<u64>,
+    pub spread: Spread<'a>,
+    /// For an atomic, the lanes that wrote: a failed compare-and-swap only reads.
+    pub writers: &'a Mask,
+    /// For a store, a byte of what a lane writes.
+    pub new_byte: &'a dyn Fn(usize, u32) -> u8,
+    pub(crate) memory: Region<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessKind {
+    Read,
+    Write,
+    Atomic,
+}
+
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Global(&'a Arc<Buffer>),
+    /// An index in [`crate::Kernel::shared_arrays`].
+    Shared(u32),
+}
+
+/// An access's standing in the PTX memory model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Strength {
+    /// Absent for a weak access. A volatile one has system scope.
+    pub scope: Option<Scope>,
+    pub acquires: bool,
+    pub releases: bool,
+    pub is_volatile: bool,
+    /// The value read is used, so the thread may act on what it saw.
+    pub is_observed: bool,
+    /// The value read decides whether a loop goes on, or is only compared.
+    pub is_flag: bool,
+    /// Written by an asynchronous copy, which is in flight until it is waited for.
+    pub is_async: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scope {
+    Block,
+    Cluster,
+    Device,
+    System,
+}
+
+pub enum Synchronisation<'a> {
+    /// Every live thread of the block has met at a barrier.
+    Block,
+    /// Within each warp, these lanes have met. `is_whole` says that they are all of its live lanes.
+    Warp {
+        lanes: &'a Mask,
+        is_whole: bool,
+    },
+    Fence {
+        lanes: &'a Mask,
+        scope: Scope,
+        acquires: bool,
+        releases: bool,
+    },
+    Arrive {
+        lanes: &'a Mask,
+        barrier: Barrier,
+    },
+    /// The barrier's current phase has had all its arrivals.
+    Complete(Barrier),
+    /// These lanes have seen the barrier's latest phase complete.
+    Depart {
+        lanes: &'a Mask,
+        barrier: Barrier,
+    },
+    /// These lanes close a group of asynchronous copies.
+    CommitCopies(&'a Mask),
+    /// These lanes have waited for all but their `pending` latest groups of copies.
+    AwaitCopies {
+        lanes: &'a Mask,
+        pending: u32,
+    },
+    /// The copies that these lanes have started finish before the barrier's current phase does.
+    AttachCopies {
+        lanes: &'a Mask,
+        barrier: Barrier,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Barrier {
+    Numbered(u32),
+    /// An mbarrier, by its shared array and its offset there.
+    InMemory(u32, u32),
+}
+
+impl Access<'_> {
+    /// Where a lane's access starts within the target.
+    #[inline(always)]
+    pub fn offset(&self, lane: usize) -> u64 {
+        self.hull.start + u64::from(self.spread.offset(lane))
+    }
+
+    /// Visits runs that hold each lane once, in order, with offsets within the target.
+    #[inline(always)]
+    pub fn for_each_run(&self, mut visit: impl FnMut(Run)) {
+        self.spread.for_each_run(self.lanes, |run| visit(Run { offset: self.hull.start + run.offset, ..run }));
+    }
+
+    /// Visits ranges of the target that together are exactly the bytes touched. They may overlap.
+    #[inline(always)]
+    pub fn for_each_range(&self, mut visit: impl FnMut(Range<u64>)) {
+        let size = u64::from(self.size);
+        match self.spread {
+            Spread::Uniform => visit(self.hull.clone()),
+            _ => self.for_each_run(|run| {
+                let (count, stride) = (u64::from(run.count), u64::from(run.stride));
+                let (pieces, len) = if stride <= size { (1, (count - 1) * stride + size) } else { (count, size) };
+                (0..pieces).map(|piece| run.offset + piece * stride).for_each(|start| visit(start..start + len));
+            }),
+        }
+    }
+
+    /// A byte of the target as it is now.
+    pub fn byte_at(&self, offset: u64) -> u8 {
+        self.memory.load(offset as usize, 1) as u8
+    }
+}
