@@ -2,6 +2,7 @@
 
 use warpcheck_ptx::Type;
 
+use crate::compute::{Body, Compute};
 use crate::{Input, Mask, Row};
 
 pub const MOST_INPUTS: usize = 4;
@@ -24,6 +25,7 @@ pub struct Semantics {
 pub struct Operation {
     pub output: Type,
     pub flow: Flow,
+    compute: &'static dyn Compute,
 }
 
 /// How undefined bits pass from the inputs to the result.
@@ -41,16 +43,37 @@ pub enum Flow {
     Or,
     /// Each bit of the result depends on the same bit of every input.
     Bitwise,
+    /// Any undefined bit in the low 16 bits of an input spoils the low 16 of the result, and likewise for the high 16.
+    Halves,
+}
+
+impl Semantics {
+    pub(crate) fn new(output: Type, inputs: &[Type], flow: Flow, body: Body) -> Self {
+        Self { inputs: inputs.to_vec(), outputs: Vec::new(), reads_carry: false, writes_carry: false }
+            .with_output(output, flow, body)
+    }
+
+    /// For an instruction whose `count` sources have the type of its result.
+    pub(crate) fn uniform(ty: Type, count: usize, flow: Flow, body: Body) -> Self {
+        Self::new(ty, &[ty; MOST_INPUTS][..count], flow, body)
+    }
+
+    pub(crate) fn with_output(mut self, output: Type, flow: Flow, body: Body) -> Self {
+        self.outputs.push(Operation { output, flow, compute: body.finish(output, &self.inputs) });
+        self
+    }
 }
 
 impl Operation {
     /// The result for one lane. A result of up to 32 bits leaves the upper half zero.
+    #[inline]
     pub fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64 {
-        inputs[0]
+        self.compute.scalar(inputs)
     }
 
     /// The result for the `active` lanes. Other lanes of `output` may be overwritten with anything.
+    #[inline]
     pub fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) {
-        let _ = (output, inputs, active);
+        self.compute.apply(output, inputs, active);
     }
 }

@@ -1,0 +1,117 @@
+//! How Rust's types, and exact integers, stand for the values in lanes.
+
+use warpcheck_ptx::Type;
+
+use crate::{Input, Lane, MOST_INPUTS};
+
+/// A Rust type that an operation takes or gives.
+pub trait Value: Copy + 'static {
+    type Lane: Lane;
+
+    fn from_lane(lane: Self::Lane) -> Self;
+    fn to_lane(self) -> Self::Lane;
+}
+
+macro_rules! values {
+    ($($lane:ty: $($type:ty),* => $from:expr, $to:expr;)*) => {$($(
+        impl Value for $type {
+            type Lane = $lane;
+
+            #[inline(always)]
+            fn from_lane(lane: $lane) -> Self {
+                ($from)(lane)
+            }
+
+            #[inline(always)]
+            fn to_lane(self) -> $lane {
+                ($to)(self)
+            }
+        }
+    )*)*};
+}
+
+values! {
+    u32: u32 => u32::from, u32::from;
+    u64: u64 => u64::from, u64::from;
+    u32: u16, i16, i32 => |lane| lane as Self, |value| value as u32;
+    u64: i64 => |lane| lane as Self, |value| value as u64;
+    u32: f32 => f32::from_bits, f32::to_bits;
+    u64: f64 => f64::from_bits, f64::to_bits;
+    u32: bool => |lane| lane != 0, |value| u32::from(value).wrapping_neg();
+}
+
+/// A tuple of an operation's source values.
+pub trait Arguments: 'static {
+    type Warp<'a>: Copy;
+
+    fn from_scalars(inputs: [u64; MOST_INPUTS]) -> Self;
+    fn warp<'a>(inputs: &[Input<'a>; MOST_INPUTS], warp: usize) -> Self::Warp<'a>;
+    fn lane(warp: Self::Warp<'_>, lane: usize) -> Self;
+}
+
+macro_rules! arguments {
+    ($($name:ident $index:tt),*) => {
+        impl<$($name: Value),*> Arguments for ($($name,)*) {
+            type Warp<'a> = ($(&'a [$name::Lane; 32],)*);
+
+            #[inline(always)]
+            fn from_scalars(inputs: [u64; MOST_INPUTS]) -> Self {
+                ($($name::from_lane(Lane::truncate(inputs[$index])),)*)
+            }
+
+            #[inline(always)]
+            fn warp<'a>(inputs: &[Input<'a>; MOST_INPUTS], warp: usize) -> Self::Warp<'a> {
+                ($(inputs[$index].warp::<$name::Lane>(warp),)*)
+            }
+
+            #[inline(always)]
+            fn lane(warp: Self::Warp<'_>, lane: usize) -> Self {
+                ($($name::from_lane(warp.$index[lane]),)*)
+            }
+        }
+    };
+}
+
+arguments!(A 0);
+arguments!(A 0, B 1);
+arguments!(A 0, B 1, C 2);
+arguments!(A 0, B 1, C 2, D 3);
+
+/// The range of an integer of some width. A type that is no integer counts as its unsigned bits.
+#[derive(Clone, Copy, Debug)]
+pub struct Integer {
+    pub bits: u32,
+    pub is_signed: bool,
+}
+
+impl Integer {
+    pub fn of(ty: Type) -> Self {
+        Self { bits: ty.bits(), is_signed: ty.is_signed() }
+    }
+
+    pub fn least(self) -> i128 {
+        -(i128::from(self.is_signed) << (self.bits - 1))
+    }
+
+    pub fn greatest(self) -> i128 {
+        self.least() + self.ones()
+    }
+
+    pub fn ones(self) -> i128 {
+        (1 << self.bits) - 1
+    }
+
+    /// The number that the low bits of `value` stand for.
+    pub fn wrap(self, value: i128) -> i128 {
+        (value.wrapping_sub(self.least()) & self.ones()) + self.least()
+    }
+
+    pub fn saturate(self, value: i128) -> i128 {
+        value.clamp(self.least(), self.greatest())
+    }
+
+    /// The element at `index` of several that are packed side by side.
+    pub fn element(self, packed: i128, index: u32) -> i128 {
+        self.wrap(packed >> (index * self.bits))
+    }
+}
