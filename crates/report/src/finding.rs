@@ -1,5 +1,6 @@
 //! A finding as the checked process states it, before host addresses become lines.
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,12 @@ pub enum Level {
     Note,
     Warning,
     Error,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

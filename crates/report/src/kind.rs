@@ -1,5 +1,7 @@
 //! The kinds of finding.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -22,4 +24,32 @@ pub enum Kind {
     Mismatch,
     Rounding,
     NonFinite,
+}
+
+impl Kind {
+    pub const ALL: &[Self] = &[
+        Self::OutOfBounds,
+        Self::UseAfterFree,
+        Self::InvalidFree,
+        Self::Misaligned,
+        Self::Assert,
+        Self::WrongMemory,
+        Self::Uninitialized,
+        Self::InvalidLaunch,
+        Self::ApiError,
+        Self::PrintfFormat,
+        Self::Leak,
+        Self::DataRace,
+        Self::BarrierDivergence,
+        Self::Deadlock,
+        Self::Mismatch,
+        Self::Rounding,
+        Self::NonFinite,
+    ];
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
 }

@@ -1,0 +1,33 @@
+//! Builds the runtime library, so that the `warpcheck` binary can carry it.
+
+mod library;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+fn main() -> io::Result<()> {
+    let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let carried = out_dir.join("library.so");
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
+    println!("cargo::rerun-if-env-changed=WARPCHECK_LIBRARY");
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        return fs::write(carried, []);
+    }
+    if let Some(built) = env::var_os("WARPCHECK_LIBRARY") {
+        return fs::copy(built, carried).map(drop);
+    }
+
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    for member in fs::read_dir(workspace.join("crates"))? {
+        let member = member?.path();
+        if !member.ends_with("cli") && !member.ends_with("render") {
+            println!("cargo::rerun-if-changed={}", member.display());
+        }
+    }
+    for manifest in ["Cargo.toml", "Cargo.lock"].map(|name| workspace.join(name)).iter().filter(|path| path.exists()) {
+        println!("cargo::rerun-if-changed={}", manifest.display());
+    }
+    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. Building beside PROFILE lets every profile share one library.
+    let target_dir = out_dir.ancestors().nth(4).unwrap_or(&out_dir);
+    fs::copy(library::build(&workspace, target_dir, "release")?, carried).map(drop)
+}

@@ -1,0 +1,118 @@
+//! Runs a built program with warpcheck's library, and gathers what that wrote into a report.
+
+mod frames;
+mod process;
+mod progress;
+mod records;
+mod resolve;
+mod signals;
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use warpcheck_render::{Repeats, Report, Span, Summary, counted, merge};
+
+use self::process::{Ending, Stop};
+use self::resolve::Resolver;
+use crate::args::CheckArgs;
+use crate::elf::{Linkage, is_driver_call};
+use crate::library::Library;
+
+/// The dynamic loader's status when it cannot find a library or a function.
+const LOADER_FAILED: i32 = 127;
+
+pub struct Program<'a> {
+    pub path: PathBuf,
+    pub arguments: &'a [OsString],
+    /// Searched after the user's own `LD_LIBRARY_PATH`.
+    pub library_folders: Vec<PathBuf>,
+    pub was_built_here: bool,
+}
+
+pub struct Checked {
+    pub report: Report,
+    /// The program's own status, or 128 + the signal that ended it.
+    pub status: u8,
+}
+
+pub fn check(program: &Program, args: &CheckArgs, library: &Library) -> Result<Checked> {
+    let linkage = Linkage::of(&program.path);
+    if let Some(obstacle) = linkage.obstacle() {
+        bail!(obstacle);
+    }
+    signals::catch();
+    let mut resolver = Resolver::new(&library.file);
+    let mut all = Checked { report: Report::default(), status: 0 };
+    let mut runs_made = 0;
+    for run in 0..args.runs.map_or(1, u64::from) {
+        let seed = args.seed.wrapping_add(run);
+        let (ending, records) = process::run(program, &linkage, library, &args.settings(seed), args.timeout)?;
+        let was_attached = records.was_attached();
+        let mut report = records.into_report(&mut resolver);
+        explain_ending(&mut report.summary, &ending, args);
+        if let Some(reason) = bypass(program, &linkage, library, &ending, was_attached) {
+            report.summary.refuse(Span::plain(reason));
+        }
+        if run > 0 {
+            let note = Span::plain(format!("found with --seed {seed}"));
+            report.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.notes.push(note.clone()));
+        }
+        all.report.diagnostics.extend(merge(report.diagnostics, Repeats::Add));
+        all.report.diagnostics = merge(all.report.diagnostics, Repeats::Largest);
+        all.report.summary.absorb(report.summary);
+        all.status = if all.status == 0 { ending.status() } else { all.status };
+        runs_made += 1;
+        if ending.stop.is_some() || !all.report.summary.refusals.is_empty() {
+            break;
+        }
+    }
+    if args.runs.is_some() {
+        all.report.summary.remark(format!("{} merged, from --seed {}", counted(runs_made, "run"), args.seed));
+    }
+    Ok(all)
+}
+
+fn explain_ending(summary: &mut Summary, ending: &Ending, args: &CheckArgs) {
+    let remark = match (ending.stop, ending.exit.signal(), ending.exit.code()) {
+        (Some(Stop::Timeout), ..) => {
+            format!("the program was stopped after {:?} (--timeout)", args.timeout.unwrap_or_default())
+        }
+        (Some(Stop::Signal(_)), ..) => "the program was interrupted".to_owned(),
+        (None, Some(signal), _) => format!("the program was ended by signal {signal} ({})", signals::name(signal)),
+        (None, None, Some(status @ 1..)) if summary.refusals.is_empty() => {
+            format!("the program exited with status {status}")
+        }
+        _ => return,
+    };
+    summary.remark(remark);
+}
+
+/// Why the run says nothing about the program's CUDA code.
+fn bypass(
+    program: &Program,
+    linkage: &Linkage,
+    library: &Library,
+    ending: &Ending,
+    was_attached: bool,
+) -> Option<String> {
+    if ending.exit.code() == Some(LOADER_FAILED) {
+        let ours = Linkage::of(&library.file).exports;
+        let is_cuda =
+            |name: &str| ["cuda", "__cuda"].iter().any(|start| name.starts_with(start)) || is_driver_call(name);
+        let missing: Vec<&str> =
+            linkage.imports.difference(&ours).map(String::as_str).filter(|name| is_cuda(name)).collect();
+        if !missing.is_empty() {
+            return Some(format!("the program uses calls that warpcheck does not support: {}", missing.join(", ")));
+        }
+        if !was_attached {
+            return Some("the program could not be started".to_owned());
+        }
+    }
+    let is_accounted_for = was_attached || program.was_built_here || linkage.needs_cuda() || ending.stop.is_some();
+    (!is_accounted_for).then(|| {
+        "the program never called warpcheck's CUDA library: it uses no CUDA, or loads NVIDIA's library by its full path"
+            .to_owned()
+    })
+}

@@ -1,0 +1,126 @@
+//! Turns the call stacks of a finding into the user's lines.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use addr2line::Loader;
+use warpcheck_render::{Diagnostic, Location, Span};
+use warpcheck_report::{Finding, Frame, HostStack, LoadedObject, Place};
+
+use super::frames::{Files, without_launch_stubs};
+
+/// The line itself and this many callers less one.
+const MOST_FRAMES: usize = 4;
+
+pub struct Resolver {
+    library: PathBuf,
+    /// By path. Absent for our own library, and for objects that cannot be read.
+    objects: HashMap<String, Option<Loader>>,
+    files: Files,
+}
+
+impl Resolver {
+    pub fn new(library: &Path) -> Self {
+        Self { library: library.to_owned(), objects: HashMap::new(), files: Files::default() }
+    }
+
+    pub fn diagnostic(&mut self, finding: &Finding, objects: &[LoadedObject]) -> Diagnostic {
+        let mut span = |text: &str, place: Option<&Place>| Span {
+            text: text.to_owned(),
+            stack: place.map(|place| self.stack(place, objects)).unwrap_or_default(),
+        };
+        let primary = span(&finding.primary.text, Some(&finding.primary.place));
+        let related = finding.related.iter().map(|label| span(&label.text, Some(&label.place))).collect();
+        let notes = finding.notes.iter().map(|note| span(&note.text, note.place.as_ref()));
+        // "launched" says nothing without its place.
+        let notes = notes.filter(|note| note.location().is_some() || note.text.contains(' ')).collect();
+        let mut diagnostic = Diagnostic {
+            related,
+            notes,
+            help: finding.help.clone(),
+            kernel: finding.kernel.clone(),
+            cause: finding.cause.clone(),
+            pictures: finding.pictures.clone(),
+            ..Diagnostic::new(finding.kind, finding.level, &finding.message, primary)
+        };
+        self.move_to_launch(&mut diagnostic);
+        diagnostic
+    }
+
+    /// A fault in a kernel of Thrust's is shown where the user called Thrust.
+    fn move_to_launch(&mut self, diagnostic: &mut Diagnostic) {
+        let mut is_users = |span: &Span| span.location().map(|at| self.files.is_users(&at.file));
+        let is_in_header = diagnostic.primary.location().is_some_and(|at| !at.file.is_empty());
+        if is_in_header
+            && is_users(&diagnostic.primary) == Some(false)
+            && let Some(launch) = diagnostic
+                .notes
+                .iter()
+                .position(|note| note.text.starts_with("launched") && is_users(note) == Some(true))
+        {
+            let inside = std::mem::replace(&mut diagnostic.primary.stack, diagnostic.notes.remove(launch).stack);
+            diagnostic.notes.insert(0, Span { text: "in a kernel that this call launches,".to_owned(), stack: inside });
+        }
+    }
+
+    /// The user's own frames. A device stack without any keeps its innermost frame.
+    pub fn stack(&mut self, place: &Place, objects: &[LoadedObject]) -> Vec<Location> {
+        let frames: Vec<Location> = match place {
+            Place::Device(frames) => frames.iter().map(device_location).collect(),
+            Place::Host(stack) => without_launch_stubs(self.host_locations(stack, objects)),
+        };
+        let mut own: Vec<Location> =
+            frames.iter().filter(|at| at.line > 0 && self.files.is_users(&at.file)).cloned().collect();
+        own.dedup_by(|a, b| (&a.file, a.line) == (&b.file, b.line));
+        own.truncate(MOST_FRAMES);
+        if own.is_empty() && matches!(place, Place::Device(_)) {
+            own.extend(frames.into_iter().find(|at| at.line > 0));
+        }
+        for at in &mut own {
+            at.file = self.files.tidy(&at.file);
+        }
+        own
+    }
+
+    fn host_locations(&mut self, stack: &HostStack, objects: &[LoadedObject]) -> Vec<Location> {
+        let mut locations = Vec::new();
+        for address in stack.0.iter() {
+            let Some(object) = objects.iter().find(|object| object.addresses.contains(address)) else { continue };
+            let loader = self.objects.entry(object.path.clone()).or_insert_with(|| {
+                let path = std::fs::canonicalize(&object.path).ok().filter(|path| *path != self.library)?;
+                if is_interpreter(&object.path) { None } else { Loader::new(path).ok() }
+            });
+            let frames = loader.as_ref().and_then(|loader| loader.find_frames(address.wrapping_sub(object.bias)).ok());
+            let Some(mut frames) = frames else { continue };
+            while let Ok(Some(frame)) = frames.next() {
+                let at = frame.location.as_ref();
+                locations.push(Location {
+                    file: at.and_then(|at| at.file).unwrap_or_default().to_owned(),
+                    line: at.and_then(|at| at.line).unwrap_or_default(),
+                    // Host columns count in nvcc's rewritten source.
+                    column: 0,
+                    function: frame
+                        .function
+                        .and_then(|name| name.demangle().ok().map(Cow::into_owned))
+                        .unwrap_or_default(),
+                });
+            }
+        }
+        locations
+    }
+}
+
+/// Lines of Python's own C source would not tell its user anything.
+fn is_interpreter(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.starts_with("python")
+        || name.starts_with("libpython")
+        || path.contains("-packages/")
+        || path.contains("/lib-dynload/")
+}
+
+fn device_location(frame: &Frame) -> Location {
+    let function = addr2line::demangle_auto(Cow::Borrowed(&frame.function), None).into_owned();
+    Location { file: frame.file.clone(), line: frame.line, column: frame.column, function }
+}

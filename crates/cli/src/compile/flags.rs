@@ -1,0 +1,137 @@
+//! nvcc's flags: which of the user's are kept, and what a checkable build needs beside them.
+
+/// The options whose value may be the next word, by short and long name.
+const WITH_VALUE: &str = "-o --output-file -include --pre-include -l --library -D --define-macro -U --undefine-macro \
+    -I --include-path -isystem --system-include -L --library-path -odir --output-directory -ccbin --compiler-bindir \
+    -O --optimize -dopt --dopt -Ofc --Ofast-compile -x --x -std --std -Xcompiler --compiler-options -Xlinker \
+    --linker-options -Xptxas --ptxas-options -Xnvlink --nvlink-options -Xarchive --archive-options -Xcudafe -Xcicc \
+    -Xfatbin -t --threads -keep-dir --keep-dir -MF --dependency-output -MT --dependency-target-name -arch \
+    --gpu-architecture -code --gpu-code -gencode --generate-code -rdc --relocatable-device-code -cudart --cudart \
+    -cudadevrt --cudadevrt -default-stream --default-stream -maxrregcount --maxrregcount -ftz --ftz -prec-div \
+    --prec-div -prec-sqrt --prec-sqrt -fmad --fmad -Werror --Werror -diag-error --diag-error -diag-suppress \
+    --diag-suppress -diag-warn --diag-warn -optf --options-file -compress-mode --compress-mode -split-compile \
+    --split-compile -ftemplate-depth --ftemplate-depth";
+
+/// Host code gets AddressSanitizer's red zones, which give a buffer's bounds at a copy, but none of its slow checks.
+pub const RED_ZONES: [&str; 4] = [
+    "-fsanitize=address",
+    "--param=asan-instrument-reads=0",
+    "--param=asan-instrument-writes=0",
+    "--param=asan-memintrin=0",
+];
+
+pub fn takes_value(word: &str) -> bool {
+    WITH_VALUE.split_whitespace().any(|option| option == word)
+}
+
+/// The user's flags, less those that choose machine code or the static runtime.
+#[derive(Debug, Default, Hash)]
+pub struct Flags {
+    pub kept: Vec<String>,
+    pub is_debug: bool,
+    pub is_relocatable: bool,
+    has_hopper_features: bool,
+    pub library_folders: Vec<String>,
+    pub libraries: Vec<String>,
+}
+
+impl Flags {
+    pub fn parse(words: &[String]) -> Self {
+        let mut flags = Self::default();
+        let mut words = words.iter();
+        while let Some(word) = words.next() {
+            let next = if takes_value(word) { words.next() } else { None };
+            let (name, value) = match (next, word.split_at_checked(2)) {
+                (Some(value), _) => (word.as_str(), value.as_str()),
+                (None, Some((name @ ("-L" | "-l"), value)))
+                    if !["-lineinfo", "-lib", "-link", "-lto"].contains(&&**word) =>
+                {
+                    (name, value)
+                }
+                _ => word.split_once('=').unwrap_or((word, "")),
+            };
+            if flags.note(name, value) {
+                flags.kept.extend(std::iter::once(word).chain(next).cloned());
+            }
+        }
+        flags
+    }
+
+    /// Returns whether the flag is kept.
+    fn note(&mut self, name: &str, value: &str) -> bool {
+        match name {
+            "-arch" | "--gpu-architecture" | "-code" | "--gpu-code" | "-gencode" | "--generate-code" => {
+                self.has_hopper_features |= value.contains("_90a");
+                return false;
+            }
+            "-cudart"
+            | "--cudart"
+            | "-cudadevrt"
+            | "--cudadevrt"
+            | "-compress-mode"
+            | "--compress-mode"
+            | "-dlto"
+            | "--dlink-time-opt"
+            | "-lto"
+            | "--lto"
+            | "-lineinfo"
+            | "--generate-line-info" => return false,
+            "-G" | "--device-debug" => self.is_debug = true,
+            "-rdc" | "--relocatable-device-code" => self.is_relocatable = value == "true",
+            "-L" | "--library-path" => self.library_folders.extend(value.split(',').map(str::to_owned)),
+            "-l" | "--library" => self.libraries.extend(value.split(',').map(str::to_owned)),
+            _ => {}
+        }
+        true
+    }
+
+    /// "90" or "90a".
+    pub fn architecture(&self) -> &'static str {
+        if self.has_hopper_features { "90a" } else { "90" }
+    }
+
+    /// The flags of a build that embeds PTX with source lines and loads the runtime as a shared library.
+    pub fn for_nvcc(&self) -> Vec<String> {
+        let target = self.architecture();
+        let mut flags = vec![format!("-arch=compute_{target}"), format!("-code=compute_{target}")];
+        flags
+            .extend(["-g", "-cudart=shared", "-cudadevrt=none", "--no-compress", "-D__WARPCHECK__"].map(str::to_owned));
+        // A tail call to the runtime would leave no frame at the user's line.
+        flags.push("-Xcompiler=-fno-optimize-sibling-calls".to_owned());
+        flags.extend((!self.is_debug).then(|| "-lineinfo".to_owned()));
+        flags.extend(self.kept.iter().cloned());
+        flags
+    }
+
+    /// Whether the flags mean the same in any folder.
+    pub fn name_no_paths(&self) -> bool {
+        self.kept.iter().all(|flag| ["-D", "-O", "-G", "-std=", "-rdc="].iter().any(|start| flag.starts_with(start)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Flags;
+
+    fn parse(line: &str) -> Flags {
+        Flags::parse(&line.split(' ').map(str::to_owned).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn machine_code_and_the_static_runtime_are_dropped() {
+        let flags =
+            parse("-gencode arch=compute_80,code=sm_80 -O2 -arch=native -cudart static -lineinfo -Xcompiler -G");
+        assert_eq!(flags.kept, ["-O2", "-Xcompiler", "-G"]);
+        assert!(!flags.is_debug);
+        assert_eq!(flags.architecture(), "90");
+        assert_eq!(parse("--generate-code=arch=compute_90a,code=[sm_90a]").architecture(), "90a");
+    }
+
+    #[test]
+    fn libraries_are_noted_in_every_spelling() {
+        let flags = parse("-La -L b --library-path=c,d -lm -l z -rdc true");
+        assert_eq!(flags.library_folders, ["a", "b", "c", "d"]);
+        assert_eq!(flags.libraries, ["m", "z"]);
+        assert!(flags.is_relocatable);
+    }
+}

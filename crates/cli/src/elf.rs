@@ -1,0 +1,112 @@
+//! What an executable's own tables say about whether warpcheck can check it.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::Path;
+
+use object::read::elf::{Dyn, ElfFile64};
+use object::{Endianness, Object, ObjectSymbol, elf};
+
+/// NVIDIA's closed libraries, by the start of their file names and of their functions.
+const CLOSED: [(&str, &str); 9] = [
+    ("cublas", "cuBLAS"),
+    ("cudnn", "cuDNN"),
+    ("cufft", "cuFFT"),
+    ("curand", "cuRAND's host API"),
+    ("cusolver", "cuSOLVER"),
+    ("cusparse", "cuSPARSE"),
+    ("nccl", "NCCL"),
+    ("npp", "NPP"),
+    ("nvjpeg", "nvJPEG"),
+];
+
+#[derive(Default)]
+pub struct Linkage {
+    needed: Vec<String>,
+    pub imports: BTreeSet<String>,
+    pub exports: BTreeSet<String>,
+    /// `DT_RPATH` is searched before `LD_LIBRARY_PATH`, and may lead to NVIDIA's runtime.
+    pub has_rpath: bool,
+    has_static_runtime: bool,
+}
+
+impl Linkage {
+    /// Empty for a script, or anything else that is not a 64-bit ELF file.
+    pub fn of(path: &Path) -> Self {
+        // SAFETY: the map is read-only and short-lived, and linkers replace their output rather than rewrite it.
+        let map = File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
+        map.ok().and_then(|bytes| Self::parse(&bytes).ok()).unwrap_or_default()
+    }
+
+    fn parse(bytes: &[u8]) -> object::Result<Self> {
+        let file = ElfFile64::<Endianness>::parse(bytes)?;
+        let (endian, sections) = (file.endian(), file.elf_section_table());
+        let mut linkage = Self::default();
+        if let Some((entries, strings)) = sections.dynamic(endian, bytes)? {
+            let strings = sections.strings(endian, bytes, strings)?;
+            for entry in entries {
+                match entry.tag(endian) {
+                    elf::DT_NEEDED => {
+                        linkage.needed.push(String::from_utf8_lossy(entry.string(endian, strings)?).into())
+                    }
+                    elf::DT_RPATH => linkage.has_rpath = true,
+                    _ => {}
+                }
+            }
+        }
+        for symbol in file.dynamic_symbols() {
+            let names = if symbol.is_undefined() { &mut linkage.imports } else { &mut linkage.exports };
+            names.insert(symbol.name()?.to_owned());
+        }
+        let defines_runtime = file.symbols().any(|symbol| symbol.is_definition() && symbol.name() == Ok("cudaMalloc"));
+        // A stripped program has no symbols, but its kernels must register with some runtime.
+        let registers_inside =
+            file.section_by_name(".nvFatBinSegment").is_some() && !linkage.imports.contains("__cudaRegisterFatBinary");
+        linkage.has_static_runtime = defines_runtime || registers_inside;
+        Ok(linkage)
+    }
+
+    pub fn needs_cuda(&self) -> bool {
+        self.needed.iter().any(|name| name.starts_with("libcudart.so") || name.starts_with("libcuda.so"))
+    }
+
+    /// Why running the program under warpcheck would check nothing.
+    pub fn obstacle(&self) -> Option<String> {
+        if self.has_static_runtime {
+            return Some(
+                "the program has NVIDIA's CUDA runtime linked statically, so warpcheck cannot stand in for it; \
+                 link with `-cudart shared`, or build with `warpcheck nvcc` or `warpcheck cmake`"
+                    .to_owned(),
+            );
+        }
+        if let Some(other) =
+            self.needed.iter().find(|name| name.starts_with("libcudart.") && *name != "libcudart.so.13")
+        {
+            return Some(format!("the program needs {other}, and warpcheck stands in for CUDA 13; build it with that"));
+        }
+        CLOSED.iter().find_map(|(prefix, library)| {
+            self.needed.iter().find(|name| name.strip_prefix("lib").is_some_and(|name| name.starts_with(prefix)))?;
+            let call = self.imports.iter().find(|name| name.starts_with(prefix))?;
+            Some(closed_library(&format!("calls `{call}`"), library))
+        })
+    }
+}
+
+/// Explains a failed build whose cause is a closed library's header or file that the toolkit lacks.
+pub fn closed_library_in(compiler_output: &str) -> Option<String> {
+    let mut missing =
+        compiler_output.lines().filter(|line| line.contains("No such file") || line.contains("cannot find"));
+    missing.find_map(|line| {
+        let is_named =
+            |prefix| line.contains(&format!("error: {prefix}")) || line.contains(&format!("find -l{prefix}"));
+        CLOSED.iter().find(|(prefix, _)| is_named(prefix)).map(|(_, library)| closed_library("needs files", library))
+    })
+}
+
+fn closed_library(action: &str, library: &str) -> String {
+    format!("the program {action} of {library}, a closed library whose kernels warpcheck cannot run")
+}
+
+pub fn is_driver_call(name: &str) -> bool {
+    name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
+}

@@ -1,0 +1,107 @@
+//! `warpcheck run`: from the command line to a report and an exit status.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+use warpcheck_render::{Repeats, Report, Sources, Span, counted, merge};
+use warpcheck_report::Level;
+
+use crate::args::{Check, RunArgs};
+use crate::cache::Cache;
+use crate::check::{self, Checked, Program};
+use crate::compile::{self, Built, is_compiler_input};
+use crate::library::Library;
+use crate::toolkit::Toolkit;
+use crate::{UNCHECKED, output};
+
+pub fn run(args: &RunArgs) -> Result<u8> {
+    output::check_destinations(&args.report)?;
+    let sources = Sources::new(std::env::current_dir().context("cannot find the current folder")?);
+    let Checked { report, status } = examine(args);
+    output::publish(&report, &sources, &args.report)?;
+    Ok(exit_status(&report, status))
+}
+
+pub fn exit_status(report: &Report, programs_own: u8) -> u8 {
+    if !report.summary.refusals.is_empty() {
+        UNCHECKED
+    } else if report.count(Level::Error) > 0 {
+        1
+    } else {
+        programs_own
+    }
+}
+
+/// A failure becomes a part of the report, so that no report of an earlier run is left to be mistaken for this one's.
+pub fn examine(args: &RunArgs) -> Checked {
+    build_and_check(args).unwrap_or_else(|error| {
+        let mut report = Report::default();
+        report.summary.refuse(Span::plain(format!("{error:#}")));
+        Checked { report, status: UNCHECKED }
+    })
+}
+
+fn build_and_check(args: &RunArgs) -> Result<Checked> {
+    let cache = Cache::open()?;
+    let library = Library::deliver(&cache)?;
+    let (path, built, toolkit) = if is_compiler_input(&args.inputs[0]) {
+        let toolkit = Toolkit::obtain(&args.toolkit, &cache)?;
+        let built = compile::build(args, &toolkit, &cache)?;
+        (built.program.clone(), Some(built), Some(toolkit))
+    } else {
+        if let Some(flag) = args.compiler_flags.first() {
+            bail!("`{flag}` is not an option of warpcheck, and there is no source file to compile with it");
+        }
+        (find_program(&args.inputs[0])?, None, Toolkit::find(&args.toolkit, &cache).ok().flatten())
+    };
+    // The program may need its own libraries, and the toolkit's NVRTC.
+    let mut library_folders = built.as_ref().map(|built| built.library_folders.clone()).unwrap_or_default();
+    library_folders.extend(toolkit.map(|toolkit| toolkit.libraries));
+    let program = Program { path, arguments: &args.arguments, library_folders, was_built_here: built.is_some() };
+
+    let mut checked = check::check(&program, &args.check, &library)?;
+    if let Some(built) = &built {
+        add_build_findings(&mut checked.report, built, args);
+    }
+    remark_on_coverage(&mut checked, built.as_ref(), args);
+    Ok(checked)
+}
+
+/// A name without a slash is looked for here first, then on the PATH.
+fn find_program(name: &Path) -> Result<PathBuf> {
+    if name.is_file() {
+        let path = std::path::absolute(name)?;
+        let hint = "neither a program that can be run nor a source file (.cu, .cpp, .cc, .cxx, .c)";
+        ensure!(which::which(&path).is_ok(), "{} is {hint}", name.display());
+        return Ok(path);
+    }
+    which::which(name).ok().with_context(|| format!("there is no file or program named {}", name.display()))
+}
+
+fn add_build_findings(report: &mut Report, built: &Built, args: &RunArgs) {
+    if !args.check.skips(Check::Memory) {
+        let all = [report.diagnostics.as_slice(), &built.notes.diagnostics].concat();
+        report.diagnostics = merge(all, Repeats::Largest);
+    }
+    built.notes.remarks.iter().for_each(|remark| report.summary.remark(remark));
+}
+
+fn remark_on_coverage(checked: &mut Checked, built: Option<&Built>, args: &RunArgs) {
+    let is_clean =
+        checked.status == 0 && checked.report.count(Level::Error) + checked.report.count(Level::Warning) == 0;
+    let summary = &mut checked.report.summary;
+    let skipped = Check::value_variants().iter().filter(|&&check| check != Check::All && args.check.skips(check));
+    let skipped: Vec<String> = skipped.filter_map(|check| Some(check.to_possible_value()?.get_name().into())).collect();
+    if !skipped.is_empty() {
+        summary.remark(format!("these checks were skipped: {}", skipped.join(", ")));
+    }
+    if summary.launches_left_out > 0 {
+        let launches = counted(summary.launches_left_out, "launch");
+        summary.remark(format!("{launches} ran unchecked, left out by --kernel or --launches"));
+    }
+    let was_thorough = skipped.is_empty() && summary.refusals.is_empty() && summary.launches_checked > 0;
+    if is_clean && was_thorough && built.is_some_and(|built| built.is_optimised) {
+        summary.remark("the optimiser deletes some faults; run again with -G to check the code as written");
+    }
+}

@@ -1,0 +1,99 @@
+//! Finds NVIDIA's compiler.
+
+mod fetch;
+mod stand_in;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+pub use stand_in::StandIn;
+
+use crate::args::ToolkitArgs;
+use crate::cache::Cache;
+
+/// Where NVIDIA's wheels put the compiler, below a folder of Python packages.
+const NVCC_IN_WHEELS: &str = "nvidia/cu13/bin/nvcc";
+const RUNTIME: &str = "libcudart.so.13";
+
+pub struct Toolkit {
+    pub nvcc: PathBuf,
+    pub root: PathBuf,
+    pub headers: PathBuf,
+    pub libraries: PathBuf,
+}
+
+impl Toolkit {
+    /// The toolkit that the user names or has; else a download.
+    pub fn obtain(args: &ToolkitArgs, cache: &Cache) -> Result<Self> {
+        host_compiler()?;
+        match Self::find(args, cache)? {
+            Some(toolkit) => Ok(toolkit),
+            None if args.offline => {
+                bail!("found no CUDA 13 toolkit, and --offline forbids downloading one; name its compiler with --nvcc")
+            }
+            None => Self::around(&fetch::fetch(cache)?.join(NVCC_IN_WHEELS)),
+        }
+    }
+
+    pub fn find(args: &ToolkitArgs, cache: &Cache) -> Result<Option<Self>> {
+        if let Some(named) = &args.nvcc {
+            let nvcc = which::which(named).ok().with_context(|| format!("there is no compiler {}", named.display()))?;
+            return Self::around(&nvcc).map(Some);
+        }
+        let variable = |name| env::var_os(name).map(PathBuf::from);
+        let roots = [variable("CUDA_HOME"), variable("CUDA_PATH"), Some("/usr/local/cuda".into())];
+        let mut candidates = (variable("CUDACXX").and_then(|name| which::which(name).ok()).into_iter())
+            .chain(beside_this_binary())
+            .chain(which::which_all("nvcc").into_iter().flatten())
+            .chain(roots.into_iter().flatten().map(|root| root.join("bin/nvcc")))
+            .chain(fetch::fetched(cache).map(|packages| packages.join(NVCC_IN_WHEELS)));
+        Ok(candidates.find_map(|nvcc| Self::around(&nvcc).ok()))
+    }
+
+    fn around(nvcc: &Path) -> Result<Self> {
+        let nvcc = nvcc.canonicalize().with_context(|| format!("cannot read {}", nvcc.display()))?;
+        let root = nvcc.ancestors().nth(2).unwrap_or(&nvcc).to_owned();
+        let target = format!("targets/{}-linux", env::consts::ARCH);
+        let holding = |file: &str, folders: &[&str]| {
+            folders.iter().map(|folder| root.join(folder)).find(|folder| folder.join(file).exists())
+        };
+        let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
+        let libraries = holding(RUNTIME, &[&format!("{target}/lib"), "lib64", "lib", &multiarch]);
+        let headers = holding("cuda_runtime.h", &[&format!("{target}/include"), "include"]);
+        match (libraries, headers) {
+            (Some(libraries), Some(headers)) if nvcc.ends_with("nvcc") && !StandIn::is_at(&root) => {
+                Ok(Self { nvcc, root, headers, libraries })
+            }
+            _ => bail!("{} is not the nvcc of a CUDA 13 toolkit, with {RUNTIME} and its headers", nvcc.display()),
+        }
+    }
+
+    pub fn tool(&self, name: &str) -> PathBuf {
+        self.nvcc.with_file_name(name)
+    }
+}
+
+/// The wheel of warpcheck installs NVIDIA's wheels in the same environment.
+fn beside_this_binary() -> Option<PathBuf> {
+    let prefix = glob::Pattern::escape(env::current_exe().ok()?.ancestors().nth(2)?.to_str()?);
+    glob::glob(&format!("{prefix}/lib*/python3*/*-packages/{NVCC_IN_WHEELS}")).ok()?.flatten().next()
+}
+
+pub fn host_compiler() -> Result<PathBuf> {
+    let found = which::which("g++").ok().and_then(|path| path.canonicalize().ok());
+    found.context(
+        "nvcc needs a host C++ compiler, and there is no g++; install it (`apt install g++`, `dnf install gcc-c++`)",
+    )
+}
+
+/// Whether g++ can link with AddressSanitizer, which some systems package apart.
+pub fn has_address_sanitizer() -> bool {
+    let answer = Command::new("g++").arg("-print-file-name=libasan.so").output();
+    answer.is_ok_and(|answer| {
+        let library = String::from_utf8_lossy(&answer.stdout);
+        library.starts_with('/') && Path::new(library.trim_end()).exists()
+    })
+}

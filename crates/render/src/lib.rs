@@ -1,0 +1,13 @@
+//! Reports: findings at the user's own lines, merged, and shown on a terminal or as SARIF.
+//!
+//! This crate does not know how a finding was found.
+
+mod merge;
+mod report;
+pub mod sarif;
+mod sources;
+pub mod terminal;
+
+pub use merge::{Repeats, merge};
+pub use report::{Diagnostic, Location, Report, Span, Summary, counted};
+pub use sources::Sources;

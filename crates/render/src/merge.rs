@@ -1,0 +1,141 @@
+//! Folds findings into one for each cause.
+//!
+//! Two findings of one kind are the same if they state the same cause or stand at the same line. A race stands at an
+//! unordered pair of lines. The gravest of a group speaks for it, and the lines of the others become related lines.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use warpcheck_report::Kind;
+
+use crate::{Diagnostic, Span};
+
+/// What the counts of equal findings mean.
+#[derive(Clone, Copy)]
+pub enum Repeats {
+    /// They are parts of one run.
+    Add,
+    /// They come from runs that may have done the same work.
+    Largest,
+}
+
+/// Past this, a finding's further lines and notes would bury its first.
+const MOST_SPANS: usize = 24;
+
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    Cause(String),
+    Lines(Vec<(String, u32)>),
+    Wording(String),
+}
+
+/// Returns errors first, and each level in the order of first occurrence.
+pub fn merge(mut diagnostics: Vec<Diagnostic>, repeats: Repeats) -> Vec<Diagnostic> {
+    diagnostics.sort_by_key(|diagnostic| Reverse(diagnostic.level));
+    let mut groups: HashMap<(Kind, Identity), usize> = HashMap::new();
+    let mut merged: Vec<Diagnostic> = Vec::new();
+    for diagnostic in diagnostics {
+        let keys: Vec<_> = identities(&diagnostic).map(|identity| (diagnostic.kind, identity)).collect();
+        let group = keys.iter().find_map(|key| groups.get(key).copied()).unwrap_or(merged.len());
+        for key in keys {
+            groups.entry(key).or_insert(group);
+        }
+        match merged.get_mut(group) {
+            Some(first) => fold(first, diagnostic, repeats),
+            None => merged.push(diagnostic),
+        }
+    }
+    merged
+}
+
+fn identities(diagnostic: &Diagnostic) -> impl Iterator<Item = Identity> {
+    let sides = if diagnostic.kind == Kind::DataRace { 2 } else { 1 };
+    let mut lines: Vec<_> = (diagnostic.labels().take(sides).filter_map(Span::location))
+        .map(|at| (if at.file.is_empty() { &at.function } else { &at.file }.clone(), at.line))
+        .collect();
+    lines.sort();
+    lines.dedup();
+    let place = if lines.is_empty() { Identity::Wording(diagnostic.message.clone()) } else { Identity::Lines(lines) };
+    std::iter::once(place).chain(diagnostic.cause.clone().map(Identity::Cause))
+}
+
+fn fold(first: &mut Diagnostic, other: Diagnostic, repeats: Repeats) {
+    // A note that shares an error's line is no repeat of the error.
+    if other.level == first.level {
+        first.count = match repeats {
+            Repeats::Add => first.count.saturating_add(other.count),
+            Repeats::Largest => first.count.max(other.count),
+        };
+    }
+    for label in std::iter::once(other.primary).chain(other.related) {
+        if !first.labels().any(|shown| starts_alike(shown, &label, 1)) {
+            push_placed(&mut first.related, label);
+        } else if !first.labels().chain(&first.notes).any(|shown| starts_alike(shown, &label, 2)) {
+            push_placed(&mut first.notes, Span { text: "also reached".to_owned(), stack: label.stack });
+        }
+    }
+    for note in other.notes {
+        if !first.notes.iter().any(|shown| starts_alike(shown, &note, 2)) {
+            push_placed(&mut first.notes, note);
+        }
+    }
+}
+
+fn starts_alike(a: &Span, b: &Span, frames: usize) -> bool {
+    a.stack.is_empty() == b.stack.is_empty()
+        && a.stack.iter().zip(&b.stack).take(frames).all(|(a, b)| a.is_same_line(b))
+}
+
+fn push_placed(spans: &mut Vec<Span>, span: Span) {
+    if span.location().is_some() && spans.len() < MOST_SPANS {
+        spans.push(span);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use warpcheck_report::Level;
+
+    use super::*;
+    use crate::Location;
+
+    fn span(line: u32) -> Span {
+        Span { text: String::new(), stack: vec![Location { file: "a.cu".into(), line, ..Location::default() }] }
+    }
+
+    fn at(kind: Kind, line: u32, related: &[u32]) -> Diagnostic {
+        let related = related.iter().copied().map(span).collect();
+        Diagnostic { related, ..Diagnostic::new(kind, Level::Error, "", span(line)) }
+    }
+
+    fn outline(diagnostics: Vec<Diagnostic>, repeats: Repeats) -> Vec<(Vec<u32>, u64)> {
+        let lines = |diagnostic: &Diagnostic| diagnostic.labels().map(|label| label.stack[0].line).collect();
+        merge(diagnostics, repeats).iter().map(|diagnostic| (lines(diagnostic), diagnostic.count)).collect()
+    }
+
+    #[test]
+    fn a_race_is_reported_once_for_each_unordered_pair_of_lines() {
+        let races = [(1, 2), (2, 1), (1, 3)].map(|(a, b)| at(Kind::DataRace, a, &[b]));
+        assert_eq!(outline(races.into(), Repeats::Add), [(vec![1, 2], 2), (vec![1, 3], 1)]);
+    }
+
+    #[test]
+    fn findings_at_one_line_fold_only_within_their_kind() {
+        let found = vec![at(Kind::Uninitialized, 5, &[1]), at(Kind::Leak, 5, &[]), at(Kind::Uninitialized, 5, &[2])];
+        assert_eq!(outline(found, Repeats::Add), [(vec![5, 1, 2], 2), (vec![5], 1)]);
+    }
+
+    #[test]
+    fn one_cause_keeps_every_line() {
+        let found = [3, 4, 5].map(|line| Diagnostic { cause: Some("x".into()), ..at(Kind::OutOfBounds, line, &[]) });
+        assert_eq!(outline(found.to_vec(), Repeats::Add), [(vec![3, 4, 5], 3)]);
+        assert_eq!(outline(found.to_vec(), Repeats::Largest), [(vec![3, 4, 5], 1)]);
+    }
+
+    #[test]
+    fn an_earlier_note_does_not_hide_an_error() {
+        let error = at(Kind::DataRace, 1, &[1]);
+        let note = Diagnostic { level: Level::Note, ..error.clone() };
+        assert_eq!(merge(vec![note, error.clone()], Repeats::Add), [error]);
+    }
+}

@@ -1,0 +1,159 @@
+//! A report as data: what every output format shows.
+
+use serde::{Deserialize, Serialize};
+use warpcheck_report::{Kind, Level, Picture};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    pub diagnostics: Vec<Diagnostic>,
+    pub summary: Summary,
+}
+
+/// A finding whose places have become the user's lines.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub kind: Kind,
+    pub level: Level,
+    pub message: String,
+    pub primary: Span,
+    pub related: Vec<Span>,
+    pub notes: Vec<Span>,
+    pub help: Option<String>,
+    pub kernel: Option<String>,
+    pub cause: Option<String>,
+    pub pictures: Vec<Picture>,
+    pub count: u64,
+}
+
+/// Words about a place.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub text: String,
+    /// The line, then the lines that called it. Empty when no line is known.
+    pub stack: Vec<Location>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    /// Empty for PTX without line information; `line` then counts lines of the PTX.
+    pub file: String,
+    pub line: u32,
+    /// In bytes, from 1; 0 when unknown.
+    pub column: u32,
+    pub function: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub launches_checked: u64,
+    pub launches_left_out: u64,
+    /// Why the program, or a part of it, could not be checked.
+    pub refusals: Vec<Span>,
+    pub remarks: Vec<String>,
+}
+
+impl Report {
+    pub fn count(&self, level: Level) -> u64 {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.level == level).count() as u64
+    }
+
+    /// The result in a line, such as "1 error and 2 warnings in 3 launches".
+    pub fn verdict(&self) -> String {
+        let counts: Vec<String> = [Level::Error, Level::Warning, Level::Note]
+            .into_iter()
+            .filter(|&level| self.count(level) > 0)
+            .map(|level| counted(self.count(level), &level.to_string()))
+            .collect();
+        let found = match counts.split_last() {
+            None => "nothing found".to_owned(),
+            Some((only, [])) => only.clone(),
+            Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        };
+        let launches = counted(self.summary.launches_checked, "launch");
+        match (self.summary.refusals.is_empty(), self.summary.launches_checked) {
+            (true, 0) => format!("{found}; no kernel was checked"),
+            (true, _) => format!("{found} in {launches}"),
+            (false, _) if counts.is_empty() => "the program could not be checked".to_owned(),
+            (false, _) => format!("{found}, and the program could not be checked in full"),
+        }
+    }
+}
+
+impl Diagnostic {
+    pub fn new(kind: Kind, level: Level, message: impl Into<String>, primary: Span) -> Self {
+        Self {
+            kind,
+            level,
+            message: message.into(),
+            primary,
+            related: Vec::new(),
+            notes: Vec::new(),
+            help: None,
+            kernel: None,
+            cause: None,
+            pictures: Vec::new(),
+            count: 1,
+        }
+    }
+
+    /// The spans that are shown with their source, the primary one first.
+    pub fn labels(&self) -> impl Iterator<Item = &Span> {
+        std::iter::once(&self.primary).chain(&self.related)
+    }
+
+    pub fn rename_files(&mut self, rename: impl Fn(&str) -> String) {
+        let spans = std::iter::once(&mut self.primary).chain(&mut self.related).chain(&mut self.notes);
+        for at in spans.flat_map(|span| &mut span.stack).filter(|at| !at.file.is_empty()) {
+            at.file = rename(&at.file);
+        }
+    }
+}
+
+impl Span {
+    pub fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), stack: Vec::new() }
+    }
+
+    pub fn location(&self) -> Option<&Location> {
+        self.stack.first()
+    }
+}
+
+impl Location {
+    pub(crate) fn is_same_line(&self, other: &Self) -> bool {
+        self.line == other.line && self.file == other.file
+    }
+}
+
+impl Summary {
+    pub fn remark(&mut self, remark: impl Into<String>) {
+        push_new(&mut self.remarks, remark.into());
+    }
+
+    pub fn refuse(&mut self, refusal: Span) {
+        push_new(&mut self.refusals, refusal);
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.launches_checked = self.launches_checked.saturating_add(other.launches_checked);
+        self.launches_left_out = self.launches_left_out.saturating_add(other.launches_left_out);
+        other.refusals.into_iter().for_each(|refusal| self.refuse(refusal));
+        other.remarks.into_iter().for_each(|remark| self.remark(remark));
+    }
+}
+
+fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
+
+/// "1 launch", "2 launches".
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}

@@ -1,0 +1,135 @@
+//! Reports as [SARIF 2.1.0](https://docs.oasis-open.org/sarif/sarif/v2.1.0/sarif-v2.1.0.html).
+//!
+//! Each result also carries its finding in a property bag, so that a file can be read back without loss.
+
+use std::path::Path;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use warpcheck_report::Kind;
+
+use crate::terminal::footnotes;
+use crate::{Diagnostic, Location, Report, Sources, Span, Summary};
+
+const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const ROOT: &str = "SRCROOT";
+const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+pub fn render(report: &Report, sources: &Sources) -> String {
+    let refusals = report.summary.refusals.iter().map(|refusal| ("error", sources.sentence(refusal)));
+    let remarks = report.summary.remarks.iter().map(|remark| ("note", remark.clone()));
+    let notifications: Vec<Value> =
+        refusals.chain(remarks).map(|(level, text)| json!({ "level": level, "message": message(&text) })).collect();
+    let rules: Vec<Value> = Kind::ALL.iter().map(|&kind| rule(kind)).collect();
+    let results: Vec<Value> = report.diagnostics.iter().map(|diagnostic| result(diagnostic, sources)).collect();
+    let root = format!("file://{}/", uri(sources.root().to_string_lossy().trim_end_matches('/')));
+    let log = json!({
+        "$schema": SCHEMA,
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": { "name": "warpcheck", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
+            "originalUriBaseIds": { ROOT: { "uri": root } },
+            "invocations": [{
+                "executionSuccessful": report.summary.refusals.is_empty(),
+                "toolExecutionNotifications": notifications,
+            }],
+            "results": results,
+            "properties": { "warpcheck": report.summary },
+        }],
+    });
+    format!("{log:#}\n")
+}
+
+/// Reads what [`render`] wrote.
+pub fn parse(json: &[u8]) -> serde_json::Result<Report> {
+    #[derive(Deserialize)]
+    struct Log {
+        runs: Vec<Run>,
+    }
+    #[derive(Deserialize)]
+    struct Run {
+        results: Vec<SarifResult>,
+        properties: Bag<Summary>,
+    }
+    #[derive(Deserialize)]
+    struct SarifResult {
+        properties: Bag<Diagnostic>,
+    }
+    #[derive(Deserialize)]
+    struct Bag<T> {
+        warpcheck: T,
+    }
+
+    let mut report = Report::default();
+    for run in serde_json::from_slice::<Log>(json)?.runs {
+        report.diagnostics.extend(run.results.into_iter().map(|result| result.properties.warpcheck));
+        report.summary.absorb(run.properties.warpcheck);
+    }
+    Ok(report)
+}
+
+fn rule(kind: Kind) -> Value {
+    json!({ "id": kind })
+}
+
+fn result(diagnostic: &Diagnostic, sources: &Sources) -> Value {
+    let mut text = vec![diagnostic.message.clone()];
+    text.extend(diagnostic.labels().filter(|label| !label.text.is_empty()).map(|label| sources.sentence(label)));
+    text.extend(footnotes(diagnostic, sources));
+    text.extend(diagnostic.help.iter().map(|help| format!("help: {help}")));
+
+    let mut places = diagnostic.labels().chain(&diagnostic.notes).flat_map(|span| locations(span, sources));
+    let primary = diagnostic.primary.location().and_then(|_| places.next());
+    let mut related: Vec<Value> = places.collect();
+    for (id, place) in related.iter_mut().enumerate() {
+        place["id"] = json!(id);
+    }
+    json!({
+        "ruleId": diagnostic.kind,
+        "level": diagnostic.level,
+        "message": message(&text.join("\n")),
+        "locations": Vec::from_iter(primary),
+        "relatedLocations": related,
+        "occurrenceCount": diagnostic.count,
+        "properties": { "warpcheck": relative(diagnostic, sources) },
+    })
+}
+
+/// Shards check out their sources in different places, and relative names still match.
+fn relative(diagnostic: &Diagnostic, sources: &Sources) -> Diagnostic {
+    let mut diagnostic = diagnostic.clone();
+    diagnostic.rename_files(|file| sources.name(file).to_owned());
+    diagnostic
+}
+
+fn locations<'a>(span: &'a Span, sources: &'a Sources) -> impl Iterator<Item = Value> + 'a {
+    let texts = std::iter::once(span.text.as_str()).chain(std::iter::repeat("called from here"));
+    span.stack.iter().zip(texts).map(|(at, text)| location(at, text, sources))
+}
+
+fn location(at: &Location, text: &str, sources: &Sources) -> Value {
+    let mut location = json!({ "message": message(text) });
+    if !at.function.is_empty() {
+        location["logicalLocations"] = json!([{ "fullyQualifiedName": at.function, "kind": "function" }]);
+    }
+    if !at.file.is_empty() {
+        let name = sources.name(&at.file);
+        let artifact = match Path::new(name).is_absolute() {
+            true => json!({ "uri": format!("file://{}", uri(name)) }),
+            false => json!({ "uri": uri(name), "uriBaseId": ROOT }),
+        };
+        location["physicalLocation"] =
+            json!({ "artifactLocation": artifact, "region": { "startLine": at.line.max(1) } });
+    }
+    location
+}
+
+/// Brackets would otherwise be read as links (section 3.11.6), as in `table[i](0)`.
+fn message(text: &str) -> Value {
+    json!({ "text": text.replace("](", "] (") })
+}
+
+fn uri(path: &str) -> String {
+    utf8_percent_encode(path, ESCAPED_IN_PATHS).to_string()
+}
