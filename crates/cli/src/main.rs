@@ -4,18 +4,26 @@ mod args;
 mod cache;
 mod check;
 mod compile;
+mod doctor;
 mod elf;
 mod library;
+mod merge;
 mod output;
+mod project;
 mod run;
+mod sanitizer;
+mod suppress;
 mod toolkit;
 mod wrap;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::CommandFactory;
+use warpcheck_render::kinds;
+use warpcheck_report::Kind;
 
-use crate::args::Command;
+use crate::args::{Cli, Command};
 
 /// The exit status when warpcheck could not check the program.
 const UNCHECKED: u8 = 125;
@@ -38,7 +46,25 @@ fn main() -> ExitCode {
 fn dispatch() -> Result<u8> {
     match args::parse(std::env::args_os().collect())? {
         Command::Run(args) => run::run(&args),
+        Command::ComputeSanitizer(args) => sanitizer::run(*args),
+        Command::Merge { inputs, report } => merge::merge(&inputs, &report),
+        Command::Doctor(toolkit) => Ok(doctor::doctor(toolkit)),
+        Command::Explain { kind: Some(kind) } => print(kinds::explanation(kind)),
+        Command::Explain { kind: None } => {
+            let line = |&kind: &Kind| format!("{:20}{}\n", kind.to_string(), kinds::summary(kind));
+            print(&Kind::ALL.iter().map(line).collect::<String>())
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "warpcheck", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
         Command::Nvcc { toolkit, arguments } => match wrap::nvcc(&toolkit, &arguments)? {},
         Command::Cmake { toolkit, arguments } => match wrap::cmake(&toolkit, &arguments)? {},
     }
+}
+
+fn print(text: &str) -> Result<u8> {
+    output::print(text);
+    Ok(0)
 }

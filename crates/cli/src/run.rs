@@ -4,45 +4,38 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use warpcheck_render::{Repeats, Report, Sources, Span, counted, merge};
+use warpcheck_render::{Repeats, Report, Span, merge};
 use warpcheck_report::Level;
 
 use crate::args::{Check, RunArgs};
 use crate::cache::Cache;
 use crate::check::{self, Checked, Program};
-use crate::compile::{self, Built, is_compiler_input};
+use crate::compile::{self, Built, is_compiler_input, is_source};
 use crate::library::Library;
+use crate::output::Output;
+use crate::project::Project;
+use crate::suppress::Suppressions;
 use crate::toolkit::Toolkit;
-use crate::{UNCHECKED, output};
 
 pub fn run(args: &RunArgs) -> Result<u8> {
-    output::check_destinations(&args.report)?;
-    let sources = Sources::new(std::env::current_dir().context("cannot find the current folder")?);
-    let Checked { report, status } = examine(args);
-    output::publish(&report, &sources, &args.report)?;
-    Ok(exit_status(&report, status))
+    let output = Output::prepare(&args.report)?;
+    let Checked { report, status } = examine(args, &output.project)?;
+    output.publish(report, status)
 }
 
-pub fn exit_status(report: &Report, programs_own: u8) -> u8 {
-    if !report.summary.refusals.is_empty() {
-        UNCHECKED
-    } else if report.count(Level::Error) > 0 {
-        1
-    } else {
-        programs_own
-    }
-}
-
-/// A failure becomes a part of the report, so that no report of an earlier run is left to be mistaken for this one's.
-pub fn examine(args: &RunArgs) -> Checked {
-    build_and_check(args).unwrap_or_else(|error| {
+pub fn examine(args: &RunArgs, project: &Project) -> Result<Checked> {
+    let mut suppressions = Suppressions::load(&project.from_root)?;
+    // A failure becomes a part of the report, so that no earlier run's report is left to be mistaken for this one's.
+    let mut checked = build_and_check(args, &mut suppressions).unwrap_or_else(|error| {
         let mut report = Report::default();
         report.summary.refuse(Span::plain(format!("{error:#}")));
-        Checked { report, status: UNCHECKED }
-    })
+        Checked { report, status: 0 }
+    });
+    suppressions.account(&mut checked.report.summary);
+    Ok(checked)
 }
 
-fn build_and_check(args: &RunArgs) -> Result<Checked> {
+fn build_and_check(args: &RunArgs, suppressions: &mut Suppressions) -> Result<Checked> {
     let cache = Cache::open()?;
     let library = Library::deliver(&cache)?;
     let (path, built, toolkit) = if is_compiler_input(&args.inputs[0]) {
@@ -60,9 +53,9 @@ fn build_and_check(args: &RunArgs) -> Result<Checked> {
     library_folders.extend(toolkit.map(|toolkit| toolkit.libraries));
     let program = Program { path, arguments: &args.arguments, library_folders, was_built_here: built.is_some() };
 
-    let mut checked = check::check(&program, &args.check, &library)?;
+    let mut checked = check::check(&program, &args.check, &library, suppressions)?;
     if let Some(built) = &built {
-        add_build_findings(&mut checked.report, built, args);
+        add_build_findings(&mut checked.report, built, args, suppressions);
     }
     remark_on_coverage(&mut checked, built.as_ref(), args);
     Ok(checked)
@@ -79,10 +72,13 @@ fn find_program(name: &Path) -> Result<PathBuf> {
     which::which(name).ok().with_context(|| format!("there is no file or program named {}", name.display()))
 }
 
-fn add_build_findings(report: &mut Report, built: &Built, args: &RunArgs) {
+fn add_build_findings(report: &mut Report, built: &Built, args: &RunArgs, suppressions: &mut Suppressions) {
+    let sources = args.inputs.iter().filter(|input| is_source(input)).flat_map(|input| input.canonicalize());
+    sources.for_each(|source| suppressions.read_comments(&source.to_string_lossy()));
     if !args.check.skips(Check::Memory) {
-        let all = [report.diagnostics.as_slice(), &built.notes.diagnostics].concat();
-        report.diagnostics = merge(all, Repeats::Largest);
+        let mut found = built.notes.diagnostics.clone();
+        suppressions.filter(&mut found);
+        report.diagnostics = merge([std::mem::take(&mut report.diagnostics), found].concat(), Repeats::Largest);
     }
     built.notes.remarks.iter().for_each(|remark| report.summary.remark(remark));
 }
@@ -95,10 +91,6 @@ fn remark_on_coverage(checked: &mut Checked, built: Option<&Built>, args: &RunAr
     let skipped: Vec<String> = skipped.filter_map(|check| Some(check.to_possible_value()?.get_name().into())).collect();
     if !skipped.is_empty() {
         summary.remark(format!("these checks were skipped: {}", skipped.join(", ")));
-    }
-    if summary.launches_left_out > 0 {
-        let launches = counted(summary.launches_left_out, "launch");
-        summary.remark(format!("{launches} ran unchecked, left out by --kernel or --launches"));
     }
     let was_thorough = skipped.is_empty() && summary.refusals.is_empty() && summary.launches_checked > 0;
     if is_clean && was_thorough && built.is_some_and(|built| built.is_optimised) {

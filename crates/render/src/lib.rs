@@ -1,7 +1,10 @@
-//! Reports: findings at the user's own lines, merged, and shown on a terminal or as SARIF.
+//! Reports: findings at the user's own lines, merged, and shown on a terminal, as SARIF or as a web page.
 //!
 //! This crate does not know how a finding was found.
 
+pub mod baseline;
+pub mod html;
+pub mod kinds;
 mod merge;
 mod report;
 pub mod sarif;

@@ -49,8 +49,8 @@ pub fn merge(mut diagnostics: Vec<Diagnostic>, repeats: Repeats) -> Vec<Diagnost
 }
 
 fn identities(diagnostic: &Diagnostic) -> impl Iterator<Item = Identity> {
-    let sides = if diagnostic.kind == Kind::DataRace { 2 } else { 1 };
-    let mut lines: Vec<_> = (diagnostic.labels().take(sides).filter_map(Span::location))
+    let mut lines: Vec<_> = diagnostic
+        .sides()
         .map(|at| (if at.file.is_empty() { &at.function } else { &at.file }.clone(), at.line))
         .collect();
     lines.sort();

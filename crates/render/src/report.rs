@@ -1,11 +1,15 @@
 //! A report as data: what every output format shows.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use warpcheck_report::{Kind, Level, Picture};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
+    /// Findings that the baseline holds. They fail nothing, and only SARIF lists them.
+    pub known: Vec<Diagnostic>,
     pub summary: Summary,
 }
 
@@ -23,6 +27,8 @@ pub struct Diagnostic {
     pub cause: Option<String>,
     pub pictures: Vec<Picture>,
     pub count: u64,
+    /// Stays the same when lines are added above the finding. Empty until [`crate::baseline::fingerprint`] sets it.
+    pub fingerprint: String,
 }
 
 /// Words about a place.
@@ -50,11 +56,31 @@ pub struct Summary {
     /// Why the program, or a part of it, could not be checked.
     pub refusals: Vec<Span>,
     pub remarks: Vec<String>,
+    /// How many findings each suppression hid, by where it is written.
+    pub suppressions: BTreeMap<String, u64>,
 }
 
 impl Report {
     pub fn count(&self, level: Level) -> u64 {
         self.diagnostics.iter().filter(|diagnostic| diagnostic.level == level).count() as u64
+    }
+
+    /// What the verdict leaves out.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = self.summary.remarks.clone();
+        if self.summary.launches_left_out > 0 {
+            let launches = counted(self.summary.launches_left_out, "launch");
+            remarks.push(format!("{launches} ran unchecked, left out by --kernel or --launches"));
+        }
+        if !self.known.is_empty() {
+            remarks.push(format!("{} already in the baseline", counted(self.known.len() as u64, "finding")));
+        }
+        if let hidden @ 1.. = self.summary.suppressions.values().copied().fold(0, u64::saturating_add) {
+            remarks.push(format!("{} suppressed", counted(hidden, "finding")));
+        }
+        let unused = self.summary.suppressions.iter().filter(|&(_, &hidden)| hidden == 0);
+        remarks.extend(unused.map(|(place, _)| format!("the suppression at {place} is unused")));
+        remarks
     }
 
     /// The result in a line, such as "1 error and 2 warnings in 3 launches".
@@ -93,12 +119,18 @@ impl Diagnostic {
             cause: None,
             pictures: Vec::new(),
             count: 1,
+            fingerprint: String::new(),
         }
     }
 
     /// The spans that are shown with their source, the primary one first.
     pub fn labels(&self) -> impl Iterator<Item = &Span> {
         std::iter::once(&self.primary).chain(&self.related)
+    }
+
+    /// The lines that identify the finding: its own, and the other side of a race.
+    pub(crate) fn sides(&self) -> impl Iterator<Item = &Location> {
+        self.labels().take(if self.kind == Kind::DataRace { 2 } else { 1 }).filter_map(Span::location)
     }
 
     pub fn rename_files(&mut self, rename: impl Fn(&str) -> String) {
@@ -139,6 +171,10 @@ impl Summary {
         self.launches_left_out = self.launches_left_out.saturating_add(other.launches_left_out);
         other.refusals.into_iter().for_each(|refusal| self.refuse(refusal));
         other.remarks.into_iter().for_each(|remark| self.remark(remark));
+        for (place, hidden) in other.suppressions {
+            let total = self.suppressions.entry(place).or_default();
+            *total = total.saturating_add(hidden);
+        }
     }
 }
 

@@ -6,11 +6,12 @@ use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use warpcheck_report::Kind;
 
 use crate::terminal::footnotes;
-use crate::{Diagnostic, Location, Report, Sources, Span, Summary};
+use crate::{Diagnostic, Location, Report, Sources, Span, Summary, kinds};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT: &str = "SRCROOT";
@@ -18,11 +19,17 @@ const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').
 
 pub fn render(report: &Report, sources: &Sources) -> String {
     let refusals = report.summary.refusals.iter().map(|refusal| ("error", sources.sentence(refusal)));
-    let remarks = report.summary.remarks.iter().map(|remark| ("note", remark.clone()));
+    let remarks = report.remarks().into_iter().map(|remark| ("note", remark));
     let notifications: Vec<Value> =
         refusals.chain(remarks).map(|(level, text)| json!({ "level": level, "message": message(&text) })).collect();
     let rules: Vec<Value> = Kind::ALL.iter().map(|&kind| rule(kind)).collect();
-    let results: Vec<Value> = report.diagnostics.iter().map(|diagnostic| result(diagnostic, sources)).collect();
+    let new = report.diagnostics.iter().map(|diagnostic| result(diagnostic, sources));
+    let known = report.known.iter().map(|diagnostic| {
+        let mut result = result(diagnostic, sources);
+        result["suppressions"] = json!([{ "kind": "external", "justification": "It is in the baseline." }]);
+        result
+    });
+    let results: Vec<Value> = new.chain(known).collect();
     let root = format!("file://{}/", uri(sources.root().to_string_lossy().trim_end_matches('/')));
     let log = json!({
         "$schema": SCHEMA,
@@ -55,6 +62,7 @@ pub fn parse(json: &[u8]) -> serde_json::Result<Report> {
     #[derive(Deserialize)]
     struct SarifResult {
         properties: Bag<Diagnostic>,
+        suppressions: Option<IgnoredAny>,
     }
     #[derive(Deserialize)]
     struct Bag<T> {
@@ -63,14 +71,18 @@ pub fn parse(json: &[u8]) -> serde_json::Result<Report> {
 
     let mut report = Report::default();
     for run in serde_json::from_slice::<Log>(json)?.runs {
-        report.diagnostics.extend(run.results.into_iter().map(|result| result.properties.warpcheck));
+        for result in run.results {
+            let list = if result.suppressions.is_some() { &mut report.known } else { &mut report.diagnostics };
+            list.push(result.properties.warpcheck);
+        }
         report.summary.absorb(run.properties.warpcheck);
     }
     Ok(report)
 }
 
 fn rule(kind: Kind) -> Value {
-    json!({ "id": kind })
+    let (summary, page) = (message(&kinds::summary(kind)), kinds::explanation(kind));
+    json!({ "id": kind, "shortDescription": summary, "help": { "text": message(page)["text"], "markdown": page } })
 }
 
 fn result(diagnostic: &Diagnostic, sources: &Sources) -> Value {
@@ -91,6 +103,7 @@ fn result(diagnostic: &Diagnostic, sources: &Sources) -> Value {
         "message": message(&text.join("\n")),
         "locations": Vec::from_iter(primary),
         "relatedLocations": related,
+        "partialFingerprints": { "warpcheck/v1": diagnostic.fingerprint },
         "occurrenceCount": diagnostic.count,
         "properties": { "warpcheck": relative(diagnostic, sources) },
     })

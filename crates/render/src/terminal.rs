@@ -10,10 +10,14 @@ use crate::{Diagnostic, Report, Sources, Span, counted};
 
 /// Renders the first `most` findings and the summary. The text holds colour codes, which the caller may strip.
 pub fn render(report: &Report, sources: &Sources, most: usize) -> String {
+    let findings: String =
+        report.diagnostics.iter().take(most).map(|diagnostic| finding(diagnostic, sources)).collect();
+    findings + &summary(report, sources, most)
+}
+
+/// What could not be checked, the verdict and the remarks.
+pub fn summary(report: &Report, sources: &Sources, most: usize) -> String {
     let mut text = String::new();
-    for diagnostic in report.diagnostics.iter().take(most) {
-        text += &finding(diagnostic, sources);
-    }
     for refusal in &report.summary.refusals {
         let title = annotate_snippets::Level::ERROR.with_name("cannot check").primary_title(&refusal.text);
         let label = Span { text: String::new(), stack: refusal.stack.clone() };
@@ -23,7 +27,7 @@ pub fn render(report: &Report, sources: &Sources, most: usize) -> String {
     if let hidden @ 1.. = report.diagnostics.len().saturating_sub(most) {
         lines.push(format!("{} not shown (--print-limit)", counted(hidden as u64, "more finding")));
     }
-    for line in lines.iter().chain(&report.summary.remarks) {
+    for line in lines.iter().chain(&report.remarks()) {
         let _ = writeln!(text, "warpcheck: {}", printable(line));
     }
     text

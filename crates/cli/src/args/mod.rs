@@ -1,15 +1,24 @@
 //! The command line.
 
 mod split;
+mod values;
 
 use std::ffi::OsString;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Context;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
-use warpcheck_report::{Settings, Skip};
+use warpcheck_report::{Kind, Settings, Skip};
+
+pub use self::values::{Denied, parse_kind, parse_regex};
+use self::values::{parse_denied, parse_launches, parse_seconds, parse_threads};
+use crate::sanitizer::SanitizerArgs;
+
+const SANITIZER: &str = "compute-sanitizer";
 
 /// Runs a CUDA program on the CPU and says, at the guilty line, why its result is wrong.
 #[derive(Parser)]
@@ -24,7 +33,8 @@ pub enum Command {
     /// Check source files, or a program that is already built
     #[command(
         override_usage = "warpcheck run [OPTIONS] FILE.cu... [-- ARGS]\n       warpcheck run [OPTIONS] PROGRAM [ARGS]",
-        after_help = "Other options (-D, -I, -O, -G, -std=, -l, -L, -rdc=true, ...) go to the compiler.\n\n\
+        after_help = "Other options (-D, -I, -O, -G, -std=, -l, -L, -rdc=true, ...) go to the compiler.\n\
+            WARPCHECK_OPTIONS holds options for every run.\n\n\
             Exit status: 1 if an error was found, 125 if the program could not be checked, else the program's own."
     )]
     Run(Box<RunArgs>),
@@ -44,6 +54,25 @@ pub enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<OsString>,
     },
+    /// Check a program, with compute-sanitizer's options and summary line
+    ComputeSanitizer(Box<SanitizerArgs>),
+    /// Merge the SARIF files of many runs into one report
+    Merge {
+        /// SARIF files, or folders that hold them
+        #[arg(required = true, value_name = "FILE")]
+        inputs: Vec<PathBuf>,
+        #[command(flatten)]
+        report: ReportArgs,
+    },
+    /// Say what a kind of finding means, or list the kinds
+    Explain {
+        #[arg(value_parser = parse_kind)]
+        kind: Option<Kind>,
+    },
+    /// Say whether this machine has what warpcheck needs
+    Doctor(ToolkitArgs),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args, Default)]
@@ -87,6 +116,8 @@ pub struct CheckArgs {
     /// Stop a run after this long and show where its threads are
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
+    #[arg(skip)]
+    pub allows_no_cuda: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -100,12 +131,24 @@ pub enum Check {
 
 #[derive(Args, Default)]
 pub struct ReportArgs {
-    /// Write the findings as SARIF 2.1.0
+    /// Write the findings as SARIF 2.1.0; a folder gets a file of a new name
     #[arg(long, value_name = "FILE")]
     pub sarif: Option<PathBuf>,
+    /// Write the findings as one web page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Fail only on findings that this earlier SARIF file lacks
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Count `warnings`, or every finding of a kind, as errors
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_denied)]
+    pub deny: Vec<Denied>,
     /// Print at most this many findings; 0 prints all [default: 100]
     #[arg(long, value_name = "N")]
     pub print_limit: Option<usize>,
+    /// The project's folder [default: the nearest that has warpcheck.toml or .git]
+    #[arg(long, value_name = "FOLDER")]
+    pub root: Option<PathBuf>,
 }
 
 #[derive(Args, Default)]
@@ -119,14 +162,41 @@ pub struct ToolkitArgs {
 }
 
 pub fn parse(mut words: Vec<OsString>) -> anyhow::Result<Command> {
-    if words.get(1).is_some_and(|word| word == "run") {
-        let mut cli = Cli::command();
-        cli.build();
-        let run = cli.find_subcommand("run").expect("run is a subcommand");
-        let rest = words.split_off(2);
-        words.extend(split::separate(rest, run)?);
+    let mut cli = Cli::command();
+    cli.build();
+    let subcommand = |name| cli.find_subcommand(name).expect("it is declared above");
+    // CTest and scripts take one file's name for compute-sanitizer, so either a link's name or its options select it.
+    let is_sanitizer_option = |word: &str| word != "--version" && word != "--help" && word.starts_with("--");
+    if words.first().is_some_and(|name| Path::new(name).ends_with(SANITIZER))
+        || words.get(1).and_then(|word| word.to_str()).is_some_and(is_sanitizer_option)
+    {
+        words.insert(1, SANITIZER.into());
+    }
+    match words.get(1).and_then(|word| word.to_str()) {
+        Some("run") => {
+            let rest = [standing_options()?, words.split_off(2)].concat();
+            words.extend(split::separate(rest, subcommand("run"))?);
+        }
+        Some(SANITIZER) => drop(words.splice(2..2, standing_options()?)),
+        _ => {}
     }
     Ok(Cli::try_parse_from(words)?.command)
+}
+
+/// Programs that restart themselves under warpcheck have no command line to take options from.
+fn standing_options() -> anyhow::Result<Vec<OsString>> {
+    let text = std::env::var_os("WARPCHECK_OPTIONS").unwrap_or_default();
+    let words = shlex::bytes::split(text.as_encoded_bytes()).context("WARPCHECK_OPTIONS has an unclosed quote")?;
+    Ok(words.into_iter().map(OsString::from_vec).collect())
+}
+
+impl ReportArgs {
+    pub fn most_printed(&self) -> usize {
+        match self.print_limit {
+            Some(0) => usize::MAX,
+            limit => limit.unwrap_or(100),
+        }
+    }
 }
 
 impl CheckArgs {
@@ -142,28 +212,6 @@ impl CheckArgs {
             host: self.skips(Check::Host),
         };
         Settings { skip, threads: self.threads, seed, kernel: self.kernel.clone(), launches: self.launches.clone() }
-    }
-}
-
-fn parse_regex(text: &str) -> Result<String, regex_lite::Error> {
-    regex_lite::Regex::new(text).map(|_| text.to_owned())
-}
-
-fn parse_threads(text: &str) -> Result<usize, &'static str> {
-    text.parse().ok().map(NonZeroUsize::get).filter(|&count| count <= 4096).ok_or("expected a number from 1 to 4096")
-}
-
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.filter(|seconds| !seconds.is_zero()).ok_or("expected a positive number of seconds")
-}
-
-fn parse_launches(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
-    let (first, last) = text.split_once("..").unwrap_or((text, text));
-    let bound = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
-    match (bound(first, 1), bound(last, u64::MAX)) {
-        (Some(first @ 1..), Some(last)) if first <= last => Ok(first..=last),
-        _ => Err("expected a range such as 3..5, 3.. or ..5, counting from 1"),
     }
 }
 
@@ -195,11 +243,5 @@ mod tests {
             assert_eq!(args.arguments, ["s.py", "--seed", "4"]);
             assert_eq!((args.check.threads, args.check.seed), (Some(2), 0));
         }
-    }
-
-    #[test]
-    fn launches_count_from_one() {
-        let parsed = ["2..4", "3", "..5", "7..", "0..2", "4..2", "a"].map(|text| parse_launches(text).ok());
-        assert_eq!(parsed, [Some(2..=4), Some(3..=3), Some(1..=5), Some(7..=u64::MAX), None, None, None]);
     }
 }

@@ -19,6 +19,7 @@ use self::resolve::Resolver;
 use crate::args::CheckArgs;
 use crate::elf::{Linkage, is_driver_call};
 use crate::library::Library;
+use crate::suppress::Suppressions;
 
 /// The dynamic loader's status when it cannot find a library or a function.
 const LOADER_FAILED: i32 = 127;
@@ -37,7 +38,12 @@ pub struct Checked {
     pub status: u8,
 }
 
-pub fn check(program: &Program, args: &CheckArgs, library: &Library) -> Result<Checked> {
+pub fn check(
+    program: &Program,
+    args: &CheckArgs,
+    library: &Library,
+    suppressions: &mut Suppressions,
+) -> Result<Checked> {
     let linkage = Linkage::of(&program.path);
     if let Some(obstacle) = linkage.obstacle() {
         bail!(obstacle);
@@ -49,8 +55,9 @@ pub fn check(program: &Program, args: &CheckArgs, library: &Library) -> Result<C
     for run in 0..args.runs.map_or(1, u64::from) {
         let seed = args.seed.wrapping_add(run);
         let (ending, records) = process::run(program, &linkage, library, &args.settings(seed), args.timeout)?;
-        let was_attached = records.was_attached();
+        let was_attached = records.was_attached() || args.allows_no_cuda;
         let mut report = records.into_report(&mut resolver);
+        suppressions.filter(&mut report.diagnostics);
         explain_ending(&mut report.summary, &ending, args);
         if let Some(reason) = bypass(program, &linkage, library, &ending, was_attached) {
             report.summary.refuse(Span::plain(reason));

@@ -60,7 +60,11 @@ struct Recipe<'a> {
 }
 
 pub fn is_compiler_input(path: &Path) -> bool {
-    has_extension(path, &SOURCE_EXTENSIONS) || has_extension(path, &LINKER_EXTENSIONS)
+    is_source(path) || has_extension(path, &LINKER_EXTENSIONS)
+}
+
+pub fn is_source(path: &Path) -> bool {
+    has_extension(path, &SOURCE_EXTENSIONS)
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -10,7 +10,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, bail};
 
 use super::flags::RED_ZONES;
-use super::{Notes, Recipe, SOURCE_EXTENSIONS, has_extension, subscripts};
+use super::{Notes, Recipe, has_extension, is_source, subscripts};
 use crate::cache::Cache;
 use crate::elf::closed_library_in;
 use crate::toolkit::{StandIn, Toolkit, has_address_sanitizer};
@@ -87,7 +87,7 @@ impl Build<'_> {
     }
 
     fn unit(&self, input: &Path, folder: &Path) -> Result<Unit> {
-        if !has_extension(input, &SOURCE_EXTENSIONS) {
+        if !is_source(input) {
             return Ok(Unit { object: input.to_owned(), files_read: vec![input.to_owned()], ..Unit::default() });
         }
         fs::create_dir(folder).context("cannot write to the cache")?;

@@ -9,6 +9,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
+pub use fetch::pip;
 pub use stand_in::StandIn;
 
 use crate::args::ToolkitArgs;

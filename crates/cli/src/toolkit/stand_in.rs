@@ -18,6 +18,8 @@ use crate::cache::{self, Cache, TOOLKITS};
 use crate::elf::{Linkage, is_driver_call};
 
 const RELAUNCH: &str = include_str!("relaunch.c");
+/// The tools that are subcommands of warpcheck.
+const COMMANDS: [&str; 2] = ["nvcc", "compute-sanitizer"];
 const DRIVER: &str = "libcuda.so.1";
 /// nvcc finds its toolkit beside its own file, so the stand-in has a copy, with a second set of tools.
 const REAL_NVCC: &str = "real/nvcc";
@@ -32,8 +34,14 @@ impl StandIn {
 
     pub fn of(toolkit: &Toolkit, cache: &Cache) -> Result<Self> {
         let warpcheck = std::env::current_exe().context("cannot find warpcheck's own file")?;
-        let key =
-            cache::key((cache::stamp(&toolkit.nvcc), &warpcheck, Self::HEADER, RELAUNCH, env!("CARGO_PKG_VERSION")));
+        let key = cache::key((
+            cache::stamp(&toolkit.nvcc),
+            &warpcheck,
+            Self::HEADER,
+            RELAUNCH,
+            COMMANDS,
+            env!("CARGO_PKG_VERSION"),
+        ));
         let entry = cache.get_or_fill(TOOLKITS, &format!("stand-in-{}", &key[..16]), |root| {
             fill(root, toolkit, &warpcheck).context("cannot prepare the toolkit")
         });
@@ -56,7 +64,7 @@ impl StandIn {
 fn fill(root: &Path, toolkit: &Toolkit, warpcheck: &Path) -> Result<()> {
     let (bin, include, lib) = (root.join("bin"), root.join("include"), root.join("lib64"));
     for tools in [&bin, &root.join("real")] {
-        link_entries(&toolkit.root.join("bin"), tools, |name| name != "nvcc")?;
+        link_entries(&toolkit.root.join("bin"), tools, |name| !COMMANDS.contains(&name))?;
     }
     link_entries(&toolkit.headers, &include, |name| name != "warpcheck.h")?;
     link_entries(&toolkit.libraries, &lib, |name| {
@@ -68,10 +76,11 @@ fn fill(root: &Path, toolkit: &Toolkit, warpcheck: &Path) -> Result<()> {
 
     fs::copy(&toolkit.nvcc, root.join(REAL_NVCC))?;
     let quoted = |path: &Path| Ok::<_, anyhow::Error>(shlex::try_quote(&path.to_string_lossy())?.into_owned());
-    let script =
-        format!("#!/bin/sh\nWARPCHECK_NVCC={} exec {} nvcc \"$@\"\n", quoted(&toolkit.nvcc)?, quoted(warpcheck)?);
-    fs::write(bin.join("nvcc"), script)?;
-    fs::set_permissions(bin.join("nvcc"), Permissions::from_mode(0o755))?;
+    for command in COMMANDS {
+        let (nvcc, warpcheck) = (quoted(&toolkit.nvcc)?, quoted(warpcheck)?);
+        fs::write(bin.join(command), format!("#!/bin/sh\nWARPCHECK_NVCC={nvcc} exec {warpcheck} {command} \"$@\"\n"))?;
+        fs::set_permissions(bin.join(command), Permissions::from_mode(0o755))?;
+    }
 
     let mut runtime_names = Linkage::of(&toolkit.libraries.join(RUNTIME)).exports;
     runtime_names.retain(|name| name.starts_with("cuda") || name.starts_with("__cuda"));
