@@ -97,9 +97,8 @@ impl<'a> Lexer<'a> {
     }
 
     fn skip_name(&mut self) {
-        while CONTINUES_NAME[usize::from(self.byte(0))] {
-            self.position += 1;
-        }
+        let rest = &self.text.as_bytes()[self.position..];
+        self.position += rest.iter().take_while(|&&byte| CONTINUES_NAME[usize::from(byte)]).count();
     }
 
     fn word(&mut self) -> Kind {

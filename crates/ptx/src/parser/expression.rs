@@ -24,6 +24,13 @@ const OPERATORS: [(&str, u8); 18] = [
 
 impl Parser<'_> {
     pub(super) fn constant(&mut self) -> Result<Constant> {
+        if self.token.kind == Kind::Number
+            && matches!(self.lexer.byte(0), b',' | b';' | b']')
+            && let Some(alone) = literal(self.token.text)
+        {
+            self.advance();
+            return Ok(alone);
+        }
         let first = self.unary()?;
         self.constant_after(first)
     }
@@ -142,7 +149,19 @@ impl Constant {
     }
 }
 
+#[inline]
 fn literal(text: &str) -> Option<Constant> {
+    // Nearly every literal is a short decimal one, and debug sections hold millions.
+    if let digits @ ([b'0'] | [b'1'..=b'9', ..]) = text.as_bytes()
+        && digits.len() < 19
+        && digits.iter().all(u8::is_ascii_digit)
+    {
+        return Some(Signed(digits.iter().fold(0, |value, digit| 10 * value + i64::from(digit - b'0'))));
+    }
+    uncommon_literal(text)
+}
+
+fn uncommon_literal(text: &str) -> Option<Constant> {
     let (digits, radix) = match text.as_bytes() {
         [b'0', b'f' | b'F', digits @ ..] if digits.len() == 8 => {
             return u32::from_str_radix(&text[2..], 16).ok().map(Single);

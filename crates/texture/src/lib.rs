@@ -1,0 +1,52 @@
+//! Texture and surface addressing and filtering, as an H100 does them.
+//!
+//! A fetch has two halves: [`Texture::taps`] says which texels it needs, and [`Texture::blend`] makes the result of
+//! them. The caller reads memory in between, so this crate knows nothing of memory or of execution.
+//!
+//! The programming guide gives the outline: <https://docs.nvidia.com/cuda/cuda-c-programming-guide/#texture-fetching>.
+//! The widths and roundings are what the hardware was seen to use.
+
+mod blend;
+mod cube;
+mod format;
+mod image;
+mod level;
+mod request;
+mod sampler;
+mod surface;
+mod taps;
+
+pub use format::{ChannelKind, Format, Texel};
+pub use image::{Image, Level, Shape};
+pub use request::{Coordinates, Detail, Geometry, Request};
+pub use sampler::{AddressMode, Sampler};
+pub use surface::{Boundary, OutOfRange};
+pub use taps::{MOST_TAPS, Tap};
+
+#[derive(Clone, Debug)]
+pub struct Texture {
+    pub image: Image,
+    sampler: Sampler,
+    border: Texel,
+}
+
+impl Texture {
+    pub fn new(image: Image, mut sampler: Sampler) -> Self {
+        sampler.normalised_coordinates |= image.shape == Shape::Cube || image.is_mipmapped;
+        for mode in &mut sampler.address_modes {
+            let repeats = matches!(mode, AddressMode::Wrap | AddressMode::Mirror);
+            if repeats && !sampler.normalised_coordinates || sampler.seamless && image.shape == Shape::Cube {
+                *mode = AddressMode::Clamp;
+            }
+        }
+        sampler.normalised_reads &= image.format.kind != ChannelKind::Float;
+        sampler.srgb &=
+            sampler.normalised_reads && (image.format.kind, image.format.bits) == (ChannelKind::Unsigned, 8);
+        Self { border: image.format.border(sampler.border_colour, sampler.normalised_reads), image, sampler }
+    }
+
+    /// The sampler as it takes effect.
+    pub fn sampler(&self) -> &Sampler {
+        &self.sampler
+    }
+}

@@ -1,0 +1,32 @@
+//! Matrix fragments across a warp's registers, and the tensor cores' arithmetic.
+//!
+//! Everything here is a function from one warp's registers to others. This crate knows nothing of memory or of
+//! execution. Where the manual leaves a layout or a rounding open, it follows what an H100 was seen to do:
+//! <https://docs.nvidia.com/cuda/parallel-thread-execution/#warp-level-matrix-instructions>.
+
+mod element;
+mod fragment;
+mod fused;
+mod layouts;
+mod multiply;
+mod rearrange;
+mod spelling;
+mod transfer;
+mod vector;
+
+pub use element::Element;
+pub use fragment::Fragment;
+pub use multiply::Multiply;
+pub use rearrange::Rearrangement;
+pub use transfer::{Piece, Transfer};
+
+use warpcheck_alu::Row;
+
+/// An instruction in which all the lanes of a warp compute registers from each other's registers.
+pub trait WarpFunction: Send + Sync {
+    /// The registers lie one after another. One of 64 bits fills two rows.
+    fn apply(&self, sources: &[Row], results: &mut [Row]);
+
+    /// Given some lanes of each source register, finds the lanes of each result register that depend on them.
+    fn dependents(&self, sources: &[u32], results: &mut [u32]);
+}
