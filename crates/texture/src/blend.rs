@@ -83,10 +83,12 @@ fn filter_floats(taps: &[Tap], values: &[f64], is_half: bool) -> u32 {
     for quad in taps.chunk_by(|a, b| a.quad == b.quad) {
         let values;
         (values, rest) = rest.split_at(quad.len());
-        let top = values.iter().fold(least_exponent, |top, &value| top.max(exponent(value)));
+        let weighted = || quad.iter().zip(values).map(|(tap, &value)| (f64::from(tap.weight), value));
+        let counted = weighted().filter(|&(weight, _)| weight != 0.0);
+        let top = counted.fold(least_exponent, |top, (_, value)| top.max(exponent(value)));
         let last_place = top + 1 - precision - GUARD_BITS;
-        let weighted = quad.iter().zip(values).map(|(tap, &value)| cut(value, last_place) * f64::from(tap.weight));
-        sum += weighted.sum::<f64>() / f64::from(ONE);
+        let term = |(weight, value): (f64, f64)| if value.is_finite() { cut(value, last_place) * weight } else { value };
+        sum += weighted().map(term).sum::<f64>() / f64::from(ONE);
     }
     let last_place = exponent(sum).max(least_exponent) + 1 - precision;
     let rounded = cut(sum + power_of_two(last_place - 1).copysign(sum), last_place) as f32;

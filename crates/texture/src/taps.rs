@@ -72,8 +72,9 @@ impl Texture {
         } else {
             spot.first[2] = request.layer.min(level.size(2) - 1).into();
         }
-        for axis in 0..if self.image.shape == Shape::Volume { 3 } else { 2 } {
-            let position = self.sampler.position(coordinates[axis], level.size(axis));
+        let axes = if self.image.shape == Shape::Volume { 3 } else { 2 };
+        for (axis, coordinate) in coordinates.into_iter().enumerate().take(axes) {
+            let position = self.sampler.position(coordinate, level.size(axis));
             let (index, fraction) = if is_linear { between(position) } else { nearest(position) };
             let index = index + i64::from(request.offset[axis]);
             let is_clamped = self.sampler.address_modes[axis] == AddressMode::Clamp
