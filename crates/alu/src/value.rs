@@ -77,7 +77,7 @@ arguments!(A 0, B 1);
 arguments!(A 0, B 1, C 2);
 arguments!(A 0, B 1, C 2, D 3);
 
-/// The range of an integer of some width. A type that is no integer counts as its unsigned bits.
+/// The range of an integer of 1 to 64 bits. A type that is no integer counts as its unsigned bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Integer {
     pub bits: u32,
@@ -103,7 +103,9 @@ impl Integer {
 
     /// The number that the low bits of `value` stand for.
     pub fn wrap(self, value: i128) -> i128 {
-        (value.wrapping_sub(self.least()) & self.ones()) + self.least()
+        let spare = 64 - self.bits;
+        let top = (value as u64) << spare;
+        if self.is_signed { (top as i64 >> spare).into() } else { (top >> spare).into() }
     }
 
     pub fn saturate(self, value: i128) -> i128 {

@@ -77,6 +77,7 @@ fn nth_set(mask: i128, base: i128, offset: i128) -> i128 {
     let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
     match offset {
         _ if base > 31 => None,
+        _ if offset == i32::MIN.into() => Some(0),
         0 => Some(base).filter(is_set),
         1.. => (base..32).filter(is_set).nth(skipped),
         _ => (0..=base).rev().filter(is_set).nth(skipped),
@@ -84,6 +85,7 @@ fn nth_set(mask: i128, base: i128, offset: i128) -> i128 {
     .unwrap_or(-1)
 }
 
+/// The manual takes a position and a length modulo 256. The GPU does so only for 32-bit types, here and in [`insert`].
 fn extract(ty: Type) -> Body {
     match ty {
         U32 => fast!(|a: u32, start: u32, width: u32| a.unbounded_shr(start & 0xff) & ones(width & 0xff)),
@@ -91,17 +93,19 @@ fn extract(ty: Type) -> Body {
             let spare = 32u32.saturating_sub(width & 0xff);
             (a >> (start & 0xff).min(31)).unbounded_shl(spare) >> spare.min(31)
         }),
-        _ => rare!(|a, start, width| match (width as u32 & 0xff).min(64) {
-            0 => 0,
-            bits => Integer { bits, ..Integer::of(ty) }.wrap(a >> (start & 0xff).min(64)),
+        U64 => fast!(|a: u64, start: u32, width: u32| a.unbounded_shr(start) & !u64::MAX.unbounded_shl(width)),
+        _ => fast!(|a: i64, start: u32, width: u32| {
+            let spare = 64u32.saturating_sub(width);
+            (a >> start.min(63)).unbounded_shl(spare) >> spare.min(63)
         }),
     }
 }
 
 fn insert(ty: Type) -> Option<Body> {
+    let kept = if ty == B32 { 0xff } else { u32::MAX };
     Some(with_type!(ty, T in [B32 => u32, B64 => u64], fast!(|field: T, base: T, start: u32, width: u32| {
-        let mask = (!T::MAX.unbounded_shl(width & 0xff)).unbounded_shl(start & 0xff);
-        base & !mask | field.unbounded_shl(start & 0xff) & mask
+        let mask = (!T::MAX.unbounded_shl(width & kept)).unbounded_shl(start & kept);
+        base & !mask | field.unbounded_shl(start & kept) & mask
     })))
 }
 

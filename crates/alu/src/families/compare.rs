@@ -195,10 +195,21 @@ impl Comparison {
                 })
             };
         }
+        macro_rules! plain_floats {
+            ($type:ty) => {
+                match (less, equal, greater) {
+                    (true, false, false) => fast!(|a: $type, b: $type| (a < b) ^ is_opposite),
+                    (true, true, false) => fast!(|a: $type, b: $type| (a <= b) ^ is_opposite),
+                    (false, false, true) => fast!(|a: $type, b: $type| (a > b) ^ is_opposite),
+                    (false, true, true) => fast!(|a: $type, b: $type| (a >= b) ^ is_opposite),
+                    _ => floats!($type, <$type>::from),
+                }
+            };
+        }
         Some(match ty {
-            F64 => floats!(f64, f64::from),
+            F64 => plain_floats!(f64),
             F32 if flushes => floats!(f32, single::flush),
-            F32 => floats!(f32, f32::from),
+            F32 => plain_floats!(f32),
             _ => {
                 let half = Half::of(ty)?;
                 floats!(u32, |bits| half.widen(bits))

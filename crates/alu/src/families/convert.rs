@@ -56,6 +56,10 @@ fn decode(spelling: &mut Spelling<'_>) -> Option<Semantics> {
     if is_integer(to) && is_integer(from) {
         return Some(between_integers(to, from, spelling.take("sat")));
     }
+    if to == from && matches!(to, F32 | F64) && spelling.is_used_up() {
+        let body = with_type!(to, T in [F32 => u32, F64 => u64], fast!(|a: T| a));
+        return Some(Semantics::uniform(to, 1, Flow::Rearrange { data: 1 }, body));
+    }
     let conversion = Conversion::take(spelling, to, from)?;
     let fast = conversion.fast();
     let (to_bits, from_bits) = (to.bits() / 2, from.bits() / 2);
@@ -131,16 +135,15 @@ impl Conversion {
             _ => spelling.take_rounding().unwrap_or(NearestEven),
         };
         let is_known = |ty| is_integer(ty) || format_of(ty).is_some();
+        // The GPU ignores `.ftz` on the way to an `f16`.
+        let flushes = (to == F32 || from == F32) && spelling.take("ftz") && to != F16;
         let is_small = format_of(to).is_some() && !matches!(to, F32 | F64);
         (is_known(to) && is_known(from) && from != Tf32).then(|| Self {
             to,
             from,
             rounding,
             is_whole: whole.is_some(),
-            modes: Modes {
-                flushes: (to == F32 || from == F32) && spelling.take("ftz"),
-                saturates: spelling.take("sat"),
-            },
+            modes: Modes { flushes, saturates: spelling.take("sat") },
             rectifies: is_small && spelling.take("relu"),
             stays_finite: is_small && spelling.take("satfinite"),
         })
@@ -174,6 +177,10 @@ impl Conversion {
 
     /// A NaN keeps its sign and payload to or from `f64`.
     fn nan(self, to: Format, source: u64) -> u64 {
+        if self.rounding == Rounding::NearestAway {
+            // The GPU only cuts the bits off, and `.satfinite` steps back one even from a NaN.
+            return (source >> 13) - u64::from(self.stays_finite);
+        }
         let Some(from) = format_of(self.from).filter(|_| self.to == F64 || self.from == F64) else { return to.nan() };
         let fraction = source << (64 - from.fraction_bits()) | 1 << 63;
         let sign = if source & from.sign() == 0 { 0 } else { to.sign() };
@@ -187,14 +194,15 @@ impl Conversion {
             return None;
         }
         if is_integer(to) {
-            return self.to_small_integer();
+            return self.to_integer();
         }
         Some(match (to, from) {
             (F32, F32) if self.is_whole => fast!(|a: f32| modes.result(whole(modes.source(a).into(), rounding) as f32)),
             (F32, F32) if modes.flushes || modes.saturates => fast!(|a: f32| modes.result(a)),
             _ if modes.saturates => return None,
             (F64, F64) if self.is_whole => fast!(|a: f64| with_nan(whole(a, rounding), [a])),
-            (F64, F32) => fast!(|a: f32| double_from_single(modes.source(a))),
+            (F64, F32) if modes.flushes => fast!(|a: f32| double_from_single(modes.result(a))),
+            (F64, F32) => fast!(|a: f32| double_from_single(a)),
             (F32, F64) if is_nearest => fast!(|a: f64| modes.source(single_from_double(a))),
             (F32, F16) => fast!(|a: u32| single::canonical(half::f16_to_f32(a))),
             (F32, Bf16) if !modes.flushes => fast!(|a: u32| half::bf16_to_f32(a)),
@@ -229,7 +237,7 @@ impl Conversion {
         })
     }
 
-    fn to_small_integer(self) -> Option<Body> {
+    fn to_integer(self) -> Option<Body> {
         let (range, rounding, modes) = (Integer::of(self.to), self.rounding, self.modes);
         let (least, greatest) = (range.least() as f64, range.greatest() as f64);
         let for_nan = range.wrap(self.integer_for_nan()) as f64;
@@ -241,11 +249,18 @@ impl Conversion {
                 low_bits(if value < greatest { value } else { greatest })
             },
         );
-        match self.from {
-            F32 if range.bits <= 32 => Some(fast!(|a: f32| convert(modes.source(a).into()))),
-            F64 if range.bits <= 32 => Some(fast!(|a: f64| convert(a))),
-            _ => None,
-        }
+        let convert_wide = move |value: f64| match whole(value, rounding) {
+            value if value.is_nan() => 1 << 63,
+            value if range.is_signed => value as i64 as u64,
+            value => value as u64,
+        };
+        Some(match (self.from, range.bits) {
+            (F32, 64) => fast!(|a: f32| convert_wide(modes.source(a).into())),
+            (F64, 64) => fast!(|a: f64| convert_wide(a)),
+            (F32, _) => fast!(|a: f32| convert(modes.source(a).into())),
+            (F64, _) => fast!(|a: f64| convert(a)),
+            _ => return None,
+        })
     }
 }
 

@@ -54,32 +54,37 @@ impl Half {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Modes {
     half: Half,
-    /// The bits of which a value needs one to escape `.ftz`.
-    exponent: u32,
+    /// A magnitude below this is flushed to zero.
+    smallest: f32,
     saturates: bool,
     rectifies: bool,
 }
 
 impl Modes {
+    const PLAIN: Self = Self { half: Half::F16, smallest: 0.0, saturates: false, rectifies: false };
+
     #[inline(always)]
-    fn flush(self, bits: u32) -> u32 {
-        if bits & self.exponent == 0 { bits & 0x8000 } else { bits }
+    fn flush(self, value: f32) -> f32 {
+        if value.abs() < self.smallest { 0.0f32.copysign(value) } else { value }
     }
 
     #[inline(always)]
     fn source(self, bits: u32) -> f32 {
-        self.half.widen(self.flush(bits))
+        self.flush(self.half.widen(bits))
     }
 
     #[inline(always)]
     fn result(self, value: f32) -> u32 {
         let value = if self.saturates { single::saturate(value) } else { value };
-        self.flush(self.half.narrow(if self.rectifies & (value <= 0.0) { 0.0 } else { value }))
+        self.half.narrow(self.flush(if self.rectifies & (value <= 0.0) { 0.0 } else { value }))
     }
 }
+
+/// The least number that, rounded to 11 bits, is a normal `f16`.
+const BARELY_NORMAL_F16: f32 = (1.0 - 1.0 / 4096.0) / 16384.0;
 
 /// The NaN with which a tensor copy fills what lies out of bounds.
 const OUT_OF_BOUNDS: u32 = 0x7ff7;
@@ -91,19 +96,20 @@ fn decode(spelling: &mut Spelling<'_>) -> Option<Semantics> {
     if is_rounded && take_rounding(spelling)? != Rounding::NearestEven {
         return None;
     }
-    let exponent = match half {
-        Half::F16 if spelling.take("ftz") => 0x7c00,
-        Half::Bf16 if name == "ex2" && spelling.take("ftz") => 0x7f80,
-        _ => 0x7fff,
+    let smallest = match half {
+        Half::F16 if spelling.take("ftz") => BARELY_NORMAL_F16,
+        Half::Bf16 if name == "ex2" && spelling.take("ftz") => f32::MIN_POSITIVE,
+        _ => 0.0,
     };
     let saturates = is_rounded && half == Half::F16 && spelling.take("sat");
-    let modes = Modes { half, exponent, saturates, rectifies: name == "fma" && spelling.take("relu") };
+    let modes = Modes { half, smallest, saturates, rectifies: name == "fma" && spelling.take("relu") };
     macro_rules! each_half {
-        (|$($argument:ident),*| $body:expr) => {{
+        (|$($argument:ident),*| $body:expr) => { each_half!(modes, |$($argument),*| $body) };
+        ($modes:expr, |$($argument:ident),*| $body:expr) => {{
             let count = [$(stringify!($argument)),*].len();
-            let half = identity(#[inline(always)] move |$($argument: u32),*| {
-                $(let $argument = modes.source($argument);)*
-                modes.result($body)
+            let half = std::convert::identity(#[inline(always)] move |$($argument: u32),*| {
+                $(let $argument = $modes.source($argument);)*
+                $modes.result($body)
             });
             if ty.bits() == 16 {
                 Semantics::uniform(ty, count, Flow::Arithmetic, fast!(|$($argument: u32),*| half($($argument),*)))
@@ -113,15 +119,20 @@ fn decode(spelling: &mut Spelling<'_>) -> Option<Semantics> {
             }
         }};
     }
-    use std::convert::identity;
+    /// As `each_half`, with leaner loops for an `f16` with no modifiers.
+    macro_rules! common {
+        ($($closure:tt)*) => {
+            if modes == Modes::PLAIN { each_half!(Modes::PLAIN, $($closure)*) } else { each_half!($($closure)*) }
+        };
+    }
     Some(match name {
         "add" | "sub" => {
             let sign = if name == "sub" { -1.0 } else { 1.0 };
-            each_half!(|a, b| a + sign * b)
+            common!(|a, b| a + sign * b)
         }
-        "mul" => each_half!(|a, b| a * b),
+        "mul" => common!(|a, b| a * b),
         "fma" if spelling.take("oob") => fused_unless_out_of_bounds(ty, modes),
-        "fma" => each_half!(|a, b, c| fused(a, b, c)),
+        "fma" => common!(|a, b, c| fused(a, b, c)),
         "abs" => each_half!(|a| a.abs()),
         "neg" => each_half!(|a| -a),
         "min" | "max" => {

@@ -165,18 +165,22 @@ fn remainder(ty: Type) -> Option<Body> {
 }
 
 fn packed(spelling: &mut Spelling<'_>, ty: Type) -> Option<Semantics> {
-    let half = Integer { bits: 16, is_signed: ty == Type::S16x2 };
-    let operation: fn(i128, i128) -> i128 = match spelling.name {
-        "add" => i128::wrapping_add,
-        "min" => i128::min,
-        "max" => i128::max,
+    let (name, is_signed) = (spelling.name, ty == Type::S16x2);
+    let floor = if name != "add" && is_signed && spelling.take("relu") { 0 } else { i32::MIN };
+    macro_rules! each_half {
+        ($operation:path) => {
+            fast!(|a: u32, b: u32| {
+                let half = |a, b| $operation(extend(a, 16, is_signed), extend(b, 16, is_signed)).max(floor) as u32;
+                half(a >> 16, b >> 16) << 16 | half(a, b) & 0xffff
+            })
+        };
+    }
+    let body = match name {
+        "add" => each_half!(i32::wrapping_add),
+        "min" => each_half!(i32::min),
+        "max" => each_half!(i32::max),
         _ => return None,
     };
-    let floor = if spelling.name != "add" && half.is_signed && spelling.take("relu") { 0 } else { i128::MIN };
-    let body = rare!(|a, b| {
-        let part = |index| operation(half.element(a, index), half.element(b, index)).max(floor) & 0xffff;
-        part(1) << 16 | part(0)
-    });
     Some(Semantics::uniform(ty, 2, Flow::Halves, body))
 }
 

@@ -26,13 +26,15 @@ pub const FAMILY: Family = Family {
 };
 
 /// What `.ftz` and `.sat` do to the sources and the result.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Modes {
     pub flushes: bool,
     pub saturates: bool,
 }
 
 impl Modes {
+    const PLAIN: Self = Self { flushes: false, saturates: false };
+
     #[inline(always)]
     pub fn source(self, value: f32) -> f32 {
         if self.flushes { single::flush(value) } else { value }
@@ -43,12 +45,21 @@ impl Modes {
         let value = self.source(value);
         if self.saturates { single::saturate(value) } else { single::canonical(value) }
     }
+
+    /// `scaled(1.0)`, for a product or a quotient. `.ftz` also flushes one that is normal only because it was rounded to
+    /// the coarse steps of the subnormal numbers; twice the result shows that.
+    #[inline(always)]
+    fn near_underflow(self, scaled: impl Fn(f32) -> f32) -> f32 {
+        let value = scaled(1.0);
+        if self.flushes & (scaled(2.0).abs() < 2.0 * f32::MIN_POSITIVE) { 0.0f32.copysign(value) } else { value }
+    }
 }
 
 /// The number of sources and the body of an operation under `$modes`.
 macro_rules! with_modes {
-    ($modes:ident, |$($argument:ident),*| $body:expr) => {
+    ($modes:ident, |$($argument:ident),*| $body:expr $(, $($first:tt)*)?) => {
         ([$(stringify!($argument)),*].len(), fast!(|$($argument: f32),*| {
+            $($($first)*)?
             $(let $argument = $modes.source($argument);)*
             $modes.result($body)
         }))
@@ -58,9 +69,11 @@ macro_rules! with_modes {
 /// As `with_modes`, with a second, leaner loop for when there are none.
 macro_rules! common {
     ($modes:ident, |$($argument:ident),*| $body:expr) => {{
-        let (count, body) = with_modes!($modes, |$($argument),*| $body);
-        let is_plain = !$modes.flushes && !$modes.saturates;
-        (count, if is_plain { fast!(|$($argument: f32),*| single::canonical($body)) } else { body })
+        if $modes == Modes::PLAIN {
+            with_modes!($modes, |$($argument),*| $body, let $modes = Modes::PLAIN;)
+        } else {
+            with_modes!($modes, |$($argument),*| $body)
+        }
     }};
 }
 
@@ -98,33 +111,46 @@ fn nearest(name: &str, modes: Modes) -> Option<(usize, Body)> {
     Some(match name {
         "add" => common!(modes, |a, b| a + b),
         "sub" => common!(modes, |a, b| a - b),
-        "mul" => common!(modes, |a, b| a * b),
-        "fma" | "mad" => common!(modes, |a, b, c| a.mul_add(b, c)),
-        "div" => with_modes!(modes, |a, b| a / b),
-        "rcp" => with_modes!(modes, |a| 1.0 / a),
-        "sqrt" => with_modes!(modes, |a| a.sqrt()),
+        "mul" => common!(modes, |a, b| modes.near_underflow(|scale| scale * a * b)),
+        "fma" | "mad" => common!(modes, |a, b, c| modes.near_underflow(
+            #[inline(always)]
+            |scale| (scale * a).mul_add(b, scale * c)
+        )),
+        "div" => common!(modes, |a, b| modes.near_underflow(|scale| scale * a / b)),
+        "rcp" => common!(modes, |a| 1.0 / a),
+        // The optimiser takes a plain root's NaN to be as good as any other, and would drop the GPU's.
+        "sqrt" => with_modes!(modes, |a| if a < 0.0 { single::NAN } else { a.abs().sqrt().copysign(a) }),
         _ => return None,
     })
 }
 
 /// Sums and products have vector loops because `expf`, `roundf` and others are built on them.
 fn directed(name: &str, modes: Modes, rounding: Rounding) -> Option<(usize, Body)> {
+    #[inline(always)]
+    fn fused(a: f32, b: f32, c: f32, modes: Modes, rounding: Rounding) -> f32 {
+        modes.near_underflow(
+            #[inline(always)]
+            |scale| {
+                Unrounded::sum(f64::from(scale * a) * f64::from(b), (scale * c).into(), rounding).directed(rounding)
+            },
+        )
+    }
     let sign = if name == "sub" { -1.0 } else { 1.0 };
+    // Adding this leaves a zero of either sign as it is.
+    let nothing = if rounding == Rounding::Down { 0.0 } else { -0.0 };
     Some(match name {
         "add" | "sub" => {
             with_modes!(modes, |a, b| Unrounded::sum(a.into(), (sign * b).into(), rounding).directed(rounding))
         }
-        "mul" => with_modes!(modes, |a, b| Unrounded::exactly(f64::from(a) * f64::from(b)).directed(rounding)),
-        "fma" | "mad" => {
-            with_modes!(modes, |a, b, c| Unrounded::sum(f64::from(a) * f64::from(b), c.into(), rounding)
-                .directed(rounding))
-        }
+        "mul" => with_modes!(modes, |a, b| fused(a, b, nothing, modes, rounding)),
+        "fma" | "mad" => common!(modes, |a, b, c| fused(a, b, c, modes, rounding)),
         _ => {
             let (count, exact) = exact_operation(name)?;
             let read = move |bits| Format::F32.decode(modes.source(f32::from_bits(bits as u32)).to_bits().into());
             let body = rare!(|a, b, c| {
-                let bits = Format::F32.encode(exact([a, b, c].map(read), rounding), rounding);
-                modes.result(f32::from_bits(bits as u32)).to_bits().into()
+                let number = exact([a, b, c].map(read), rounding);
+                let scaled = |scale| Format::F32.encode(number.times(Number::from_integer(scale as i128)), rounding);
+                modes.result(modes.near_underflow(|scale| f32::from_bits(scaled(scale) as u32))).to_bits().into()
             });
             (count, body)
         }

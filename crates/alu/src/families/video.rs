@@ -1,4 +1,7 @@
 //! <https://docs.nvidia.com/cuda/parallel-thread-execution/#video-instructions>
+//!
+//! Compute capability 9.0 has no such instructions, and what the compiler puts in place of the scalar ones often
+//! departs from the manual. This follows the GPU; `docs/conformance.md` lists the departures.
 
 use warpcheck_ptx::Type::{self, S32, U32};
 
@@ -26,7 +29,7 @@ type Binary = Box<dyn Fn(i128, i128) -> i128 + Sync>;
 fn decode(spelling: &mut Spelling<'_>) -> Option<Semantics> {
     let name = spelling.name.strip_prefix('v')?;
     let types = match (name.starts_with("set"), &spelling.types[..]) {
-        (true, &[a, b]) => [U32, a, b],
+        (true, &[a, b]) => [a, a, b],
         (false, &[output, a, b]) => [output, a, b],
         _ => return None,
     };
@@ -95,15 +98,30 @@ impl Part {
 fn scalar(primary: Binary, spelling: &mut Spelling<'_>, types: [Type; 3]) -> Option<Semantics> {
     let [output, first, second] = [0, 1, 2].map(|index| Part::parse(spelling.take_selector(index), types[index]));
     let (output, first, second) = (output?, first?, second?);
-    let saturates = spelling.take("sat");
+    let (saturates, is_merged) = (spelling.take("sat"), output.range.bits < 32);
     let secondary =
         spelling.take_one::<fn(i128, i128) -> i128>(&[("add", |a, b| a + b), ("min", i128::min), ("max", i128::max)]);
-    let count = if secondary.is_some() || output.range.bits < 32 { 3 } else { 2 };
+    let (is_shift, is_left_shift) = (spelling.name.starts_with("vsh"), spelling.name == "vshl");
+    if is_shift && saturates && is_merged {
+        // No rule was found for the GPU's answers to these.
+        return None;
+    }
+    let keeps_32_bits = matches!(spelling.name, "vadd" | "vsub") || (is_shift && saturates);
+    let kept = Integer { bits: if keeps_32_bits { 32 } else { 64 }, is_signed: true };
+    let range = output.range;
     let body = rare!(|a, b, c| {
-        let value = primary(first.read(a), second.read(b));
-        let value = if saturates { output.range.saturate(value) } else { value };
-        output.merge(c, secondary.map_or(value, |secondary| secondary(value, c)))
+        let value = match primary(first.read(a), second.read(b)) {
+            value if !saturates => value,
+            value if is_merged => i128::from(value as u64).min(range.greatest()),
+            value if is_left_shift => range.saturate(Integer { bits: 34, is_signed: true }.wrap(value)),
+            value if range.is_signed => range.saturate(value),
+            value => value.max(0),
+        };
+        let value =
+            secondary.map_or(value, |secondary| secondary(Integer { bits: 64, ..range }.wrap(kept.wrap(value)), c));
+        output.merge(c, if (range.bits, output.index) == (16, 1) { value >> 16 } else { value })
     });
+    let count = if secondary.is_some() || is_merged { 3 } else { 2 };
     Some(Semantics::new(types[0], &[types[1], types[2], types[0]][..count], Flow::Arithmetic, body))
 }
 
@@ -113,14 +131,14 @@ fn multiply_add(spelling: &mut Spelling<'_>, [output, a_type, b_type]: [Type; 3]
     let first = Part::parse(a.trim_start_matches('-'), a_type)?;
     let second = Part::parse(b.trim_start_matches('-'), b_type)?;
     let is_signed = a_type == S32 || b_type == S32 || negates_product || negates_addend;
-    let range = Integer { bits: 32, is_signed };
     let (plus_one, saturates) = (spelling.take("po"), spelling.take("sat"));
     let scale = spelling.take_one(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0);
+    let signed = |value: i128| i64::from(value as i32);
     let body = rare!(|a, b, c| {
-        let product = first.read(a) * second.read(b) * if negates_product { -1 } else { 1 };
-        let addend = range.wrap(c) * if negates_addend { -1 } else { 1 };
-        let value = (product + addend + i128::from(plus_one)) >> scale;
-        if saturates { range.saturate(value) } else { value }
+        let product = signed(first.read(a)) * signed(second.read(b)) * if negates_product { -1 } else { 1 };
+        let sum = product + signed(c) * if negates_addend { -1 } else { 1 } + i64::from(plus_one);
+        let value = if is_signed { sum >> scale } else { (sum as u64 >> scale) as i64 };
+        if saturates { Integer { bits: 32, is_signed }.saturate(value.into()) } else { value.into() }
     });
     (negates_addend || c.is_empty()).then(|| Semantics::new(output, &[a_type, b_type, output], Flow::Arithmetic, body))
 }
