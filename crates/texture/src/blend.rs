@@ -87,7 +87,8 @@ fn filter_floats(taps: &[Tap], values: &[f64], is_half: bool) -> u32 {
         let counted = weighted().filter(|&(weight, _)| weight != 0.0);
         let top = counted.fold(least_exponent, |top, (_, value)| top.max(exponent(value)));
         let last_place = top + 1 - precision - GUARD_BITS;
-        let term = |(weight, value): (f64, f64)| if value.is_finite() { cut(value, last_place) * weight } else { value };
+        let term =
+            |(weight, value): (f64, f64)| if value.is_finite() { cut(value, last_place) * weight } else { value };
         sum += weighted().map(term).sum::<f64>() / f64::from(ONE);
     }
     let last_place = exponent(sum).max(least_exponent) + 1 - precision;

@@ -113,7 +113,9 @@ impl Spot<'_> {
             }
             // A weight that only rounds to zero still lets an infinity through.
             let counts = |corner: [i64; 2]| (corner[0] == 0 || x != 0) && (corner[1] == 0 || y != 0);
-            for (corner, weight) in CORNERS.into_iter().zip(weights).filter(|&(corner, _)| counts(corner)) {
+            for (corner, weight) in
+                CORNERS.into_iter().zip(weights).filter(|&(corner, weight)| weight != 0 || counts(corner))
+            {
                 visit(Tap { address: self.address(corner, slice), weight, quad: first_quad + slice });
             }
         }
