@@ -25,7 +25,7 @@ fn nanoseconds(opcode: &str) -> f64 {
     let mut output = [Row::default(); 16];
     let time = |_| {
         let start = Instant::now();
-        (0..CALLS).for_each(|_| operation.apply(black_box(&mut output), black_box(&inputs), &active));
+        (0..CALLS).for_each(|_| _ = operation.apply(black_box(&mut output), black_box(&inputs), &active));
         start.elapsed().as_secs_f64() * 1e9 / f64::from(CALLS)
     };
     (0..9).map(time).fold(f64::INFINITY, f64::min)

@@ -15,6 +15,17 @@ macro_rules! fast {
     };
 }
 
+/// As `fast`, for floating-point arithmetic whose plain result is right whenever it is finite. Only a block with another
+/// result pays for the second expression, which makes the GPU's NaN of it.
+macro_rules! hasty {
+    (|$($argument:ident: $type:ty),*| $body:expr, |$result:ident| $correction:expr) => {
+        $crate::compute::Body::hasty(
+            #[inline(always)] move |($($argument,)*): ($($type,)*)| $body,
+            #[inline(always)] move |($($argument,)*): ($($type,)*)| { let $result = $body; $correction },
+        )
+    };
+}
+
 /// A [`Body`] that sees each input as the exact integer that its type makes of it. The result is cut to its own type.
 macro_rules! rare {
     (|$($argument:pat_param),*| $body:expr) => {
@@ -24,7 +35,7 @@ macro_rules! rare {
 
 pub trait Compute: Sync {
     fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64;
-    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask);
+    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool;
 }
 
 impl Debug for dyn Compute {
@@ -46,13 +57,21 @@ impl Body {
         Self::Fast(Box::new(Fast(function, PhantomData)))
     }
 
+    pub fn hasty<A: Arguments, R: Value>(
+        plain: impl Fn(A) -> R + Sync + 'static,
+        careful: impl Fn(A) -> R + Copy + Sync + 'static,
+    ) -> Self {
+        Self::Fast(Box::new(Hasty(plain, Fast(careful, PhantomData))))
+    }
+
     pub fn finish(self, output: Type, inputs: &[Type]) -> &'static dyn Compute {
         match self {
             Self::Fast(compute) => Box::leak(compute),
             Self::Rare(function) => {
                 let inputs = inputs.iter().copied().map(Integer::of).collect();
+                let is_float = crate::format_of(output).is_some();
                 let output = Integer { is_signed: output.is_signed() || output == Type::Pred, bits: output.bits() };
-                Box::leak(Box::new(Rare { function, inputs, output }))
+                Box::leak(Box::new(Rare { function, inputs, output, is_float }))
             }
         }
     }
@@ -65,8 +84,20 @@ impl<A: Arguments, R: Value, F: Fn(A) -> R + Copy + Sync> Compute for Fast<F, A>
         self.0(A::from_scalars(inputs)).to_lane().into()
     }
 
-    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) {
-        each_warp::<A, R, F>(output, inputs, active.warp_bits(), &self.0);
+    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool {
+        each_warp::<A, R, F>(output, inputs, active.warp_bits(), &self.0)
+    }
+}
+
+struct Hasty<P, F, A>(P, Fast<F, A>);
+
+impl<A: Arguments, R: Value, P: Fn(A) -> R + Sync, F: Fn(A) -> R + Copy + Sync> Compute for Hasty<P, F, A> {
+    fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64 {
+        self.1.scalar(inputs)
+    }
+
+    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool {
+        each_warp::<A, R, P>(output, inputs, active.warp_bits(), &self.0) && self.1.apply(output, inputs, active)
     }
 }
 
@@ -76,16 +107,19 @@ crate::vectorised! {
         inputs: &[Input<'_>; MOST_INPUTS],
         warps: u32,
         function: &F,
-    ) {
-        let output = R::Lane::warps_mut(output);
+    ) -> bool {
+        let (output, mut excess) = (R::Lane::warps_mut(output), [R::Lane::truncate(0); 32]);
         for warp in crate::set_bits(warps) {
             let (results, arguments) = (&mut output[warp], A::warp(inputs, warp));
             let mut lane = 0;
             while lane < 32 {
-                results[lane] = function(A::lane(arguments, lane)).to_lane();
+                let result = function(A::lane(arguments, lane));
+                results[lane] = result.to_lane();
+                excess[lane] = R::Lane::truncate(excess[lane].into() | result.excess().into());
                 lane += 1;
             }
         }
+        excess.iter().fold(0, |any, &lane| any | lane.into()) != 0
     }
 }
 
@@ -93,6 +127,7 @@ struct Rare {
     function: ExactFunction,
     inputs: Vec<Integer>,
     output: Integer,
+    is_float: bool,
 }
 
 impl Rare {
@@ -111,7 +146,7 @@ impl Compute for Rare {
         self.evaluate(|index, _| inputs[index])
     }
 
-    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) {
+    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool {
         for lane in active.lanes() {
             let result = self.evaluate(|index, ty| inputs[index].lane(ty.bits == 64, lane));
             if self.output.bits == 64 {
@@ -120,5 +155,6 @@ impl Compute for Rare {
                 output[lane / 32].0[lane % 32] = result as u32;
             }
         }
+        self.is_float
     }
 }

@@ -8,6 +8,7 @@ mod compute;
 mod families;
 mod lanes;
 mod mask;
+mod non_finite;
 mod operation;
 pub mod simd;
 mod spelling;
@@ -16,10 +17,10 @@ mod value;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-pub use families::{Family, families};
+pub use families::{Family, families, format_of};
 pub use lanes::{Input, Lane, Row};
 pub use mask::{Mask, set_bits};
-pub use operation::{Flow, MOST_INPUTS, Operation, Semantics};
+pub use operation::{Flow, Form, MOST_INPUTS, Operation, Semantics};
 
 /// The meaning of an instruction that only computes registers from registers, or `None` if it has none here.
 ///
@@ -30,5 +31,5 @@ pub fn decode(opcode: &str, selectors: &[&str]) -> Option<Semantics> {
     static DECODED: Mutex<BTreeMap<String, Option<Semantics>>> = Mutex::new(BTreeMap::new());
     let key = format!("{opcode} {}", selectors.join(","));
     let mut decoded = DECODED.lock().unwrap_or_else(PoisonError::into_inner);
-    decoded.entry(key).or_insert_with(|| families::decode(opcode, selectors)).clone()
+    decoded.entry(key).or_insert_with(|| Some(families::decode(opcode, selectors)?.named(opcode))).clone()
 }

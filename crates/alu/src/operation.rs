@@ -25,7 +25,15 @@ pub struct Semantics {
 pub struct Operation {
     pub output: Type,
     pub flow: Flow,
+    pub form: &'static Form,
     compute: &'static dyn Compute,
+}
+
+/// The instruction that an operation belongs to, for those who explain it.
+#[derive(Debug)]
+pub struct Form {
+    pub opcode: String,
+    pub inputs: Vec<Type>,
 }
 
 /// How undefined bits pass from the inputs to the result.
@@ -59,7 +67,14 @@ impl Semantics {
     }
 
     pub(crate) fn with_output(mut self, output: Type, flow: Flow, body: Body) -> Self {
-        self.outputs.push(Operation { output, flow, compute: body.finish(output, &self.inputs) });
+        static UNNAMED: Form = Form { opcode: String::new(), inputs: Vec::new() };
+        self.outputs.push(Operation { output, flow, form: &UNNAMED, compute: body.finish(output, &self.inputs) });
+        self
+    }
+
+    pub(crate) fn named(mut self, opcode: &str) -> Self {
+        let form = &*Box::leak(Box::new(Form { opcode: opcode.to_owned(), inputs: self.inputs.clone() }));
+        self.outputs.iter_mut().for_each(|operation| operation.form = form);
         self
     }
 }
@@ -72,8 +87,10 @@ impl Operation {
     }
 
     /// The result for the `active` lanes. Other lanes of `output` may be overwritten with anything.
+    ///
+    /// Returns whether it is worth asking [`Self::first_non_finite`].
     #[inline]
-    pub fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) {
-        self.compute.apply(output, inputs, active);
+    pub fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool {
+        self.compute.apply(output, inputs, active)
     }
 }

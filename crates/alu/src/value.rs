@@ -1,5 +1,7 @@
 //! How Rust's types, and exact integers, stand for the values in lanes.
 
+use std::ops::Sub;
+
 use warpcheck_ptx::Type;
 
 use crate::{Input, Lane, MOST_INPUTS};
@@ -10,10 +12,12 @@ pub trait Value: Copy + 'static {
 
     fn from_lane(lane: Self::Lane) -> Self;
     fn to_lane(self) -> Self::Lane;
+    /// Zero unless this is a NaN or an infinity.
+    fn excess(self) -> Self::Lane;
 }
 
 macro_rules! values {
-    ($($lane:ty: $($type:ty),* => $from:expr, $to:expr;)*) => {$($(
+    ($($lane:ty: $($type:ty),* => $from:expr, $to:expr, $excess:expr;)*) => {$($(
         impl Value for $type {
             type Lane = $lane;
 
@@ -26,18 +30,33 @@ macro_rules! values {
             fn to_lane(self) -> $lane {
                 ($to)(self)
             }
+
+            #[inline(always)]
+            fn excess(self) -> $lane {
+                ($excess)(self)
+            }
         }
     )*)*};
 }
 
+/// One or two 16-bit floating-point numbers, and which bits make up the exponent of each.
+#[derive(Clone, Copy)]
+pub struct Halves {
+    pub bits: u32,
+    pub exponents: u32,
+}
+
 values! {
-    u32: u32 => u32::from, u32::from;
-    u64: u64 => u64::from, u64::from;
-    u32: u16, i16, i32 => |lane| lane as Self, |value| value as u32;
-    u64: i64 => |lane| lane as Self, |value| value as u64;
-    u32: f32 => f32::from_bits, f32::to_bits;
-    u64: f64 => f64::from_bits, f64::to_bits;
-    u32: bool => |lane| lane != 0, |value| u32::from(value).wrapping_neg();
+    u32: u32 => u32::from, u32::from, |_| 0;
+    u64: u64 => u64::from, u64::from, |_| 0;
+    u32: u16, i16, i32 => |lane| lane as Self, |value| value as u32, |_| 0;
+    u64: i64 => |lane| lane as Self, |value| value as u64, |_| 0;
+    u32: f32 => f32::from_bits, f32::to_bits, |value: f32| value.sub(value).to_bits();
+    u64: f64 => f64::from_bits, f64::to_bits, |value: f64| value.sub(value).to_bits();
+    u32: bool => |lane| lane != 0, |value| u32::from(value).wrapping_neg(), |_| 0;
+    // An exponent of all ones carries into the sign when the other bits below that are set and one is added.
+    u32: Halves => |bits| Halves { bits, exponents: 0 }, |value: Halves| value.bits,
+        |value: Halves| (((value.bits | !value.exponents) & 0x7fff_7fff) + 0x1_0001) & 0x8000_8000;
 }
 
 /// A tuple of an operation's source values.

@@ -32,3 +32,27 @@ fn active_lanes_combine_their_own_value_with_a_shared_one() {
         assert_eq!([output[0].0[5], output[2].0[6], output[3].0[31]], [1005, 1070, 1127], "{opcode}");
     }
 }
+
+#[test]
+fn only_a_new_nan_or_infinity_in_an_active_lane_is_found() {
+    let [one, large, infinity, nan] = [1.0, f32::MAX, f32::INFINITY, f32::NAN].map(f32::to_bits);
+    let cases = [
+        ("add.f32", one, one, false),
+        ("add.f32", large, large, true),
+        ("add.f32", infinity, one, false),
+        ("sub.f32", infinity, infinity, true),
+        ("add.f32", nan, one, false),
+        ("div.rm.f32", one, 0, true),
+        ("mul.f16x2", 0x7000_3c00, 0x7000_3c00, true),
+        ("add.u32", infinity - 1, 1, false),
+    ];
+    for (opcode, a, b, is_new) in cases {
+        let operation = decode(opcode, &[]).unwrap().outputs[0];
+        let (rows, mut output) = ([[Row([a; 32])], [Row([b; 32])]], [Row::default()]);
+        let inputs = [Input::by_lane(&rows[0]), Input::by_lane(&rows[1]), Input::ABSENT, Input::ABSENT];
+        let is_suspect = operation.apply(&mut output, &inputs, &Mask::single(9));
+        let found = operation.first_non_finite(&output, &inputs, &Mask::single(9)).filter(|_| is_suspect);
+        assert_eq!(found, is_new.then_some(9), "{opcode} {a:x} {b:x}");
+        assert_eq!(operation.is_newly_non_finite(output[0].0[9].into(), [a.into(), b.into(), 0, 0]), is_new);
+    }
+}

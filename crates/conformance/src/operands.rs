@@ -59,14 +59,9 @@ fn correlate(sample: &mut Sample, types: &[Type], random: &mut Random) {
     sample[last] = near.wrapping_add(random.below(3)).wrapping_sub(1) ^ random.below(2) << (types[0].bits() - 1);
 }
 
-pub fn format_of(ty: Type) -> Option<Format> {
-    match ty {
-        Type::F64 => Some(Format::F64),
-        Type::F32 => Some(Format::F32),
-        Type::F16 | Type::F16x2 => Some(Format::F16),
-        Type::Bf16 | Type::Bf16x2 => Some(Format::BF16),
-        _ => None,
-    }
+/// Pairs of 8-bit numbers get random bits, which reach each of their values.
+fn format_of(ty: Type) -> Option<Format> {
+    warpcheck_alu::format_of(ty).filter(|format| format.bits() > 8)
 }
 
 fn encode(format: Format, value: f64) -> u64 {

@@ -208,11 +208,11 @@ impl Conversion {
             (F32, Bf16) if !modes.flushes => fast!(|a: u32| half::bf16_to_f32(a)),
             (F16 | Bf16, F32) if is_nearest => {
                 let half = Half::of(to)?;
-                fast!(|a: f32| half.narrow(modes.source(a)))
+                fast!(|a: f32| half.value(half.narrow(modes.source(a))))
             }
             (F16x2 | Bf16x2, F32) if is_nearest && !modes.flushes => {
                 let half = Half::of(to)?;
-                fast!(|a: f32, b: f32| half.narrow(a) << 16 | half.narrow(b))
+                fast!(|a: f32, b: f32| half.value(half.narrow(a) << 16 | half.narrow(b)))
             }
             (F32 | F64, _) if is_integer(from) => self.of_integer()?,
             _ => return None,

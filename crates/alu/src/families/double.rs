@@ -53,11 +53,11 @@ fn decode(spelling: &mut Spelling<'_>) -> Option<Semantics> {
 
 fn nearest(name: &str) -> Option<(usize, Body)> {
     Some(match name {
-        "add" => (2, fast!(|a: f64, b: f64| with_nan(a + b, [a, b]))),
-        "sub" => (2, fast!(|a: f64, b: f64| with_nan(a - b, [a, b]))),
-        "mul" => (2, fast!(|a: f64, b: f64| with_nan(a * b, [a, b]))),
-        "fma" | "mad" => (3, fast!(|a: f64, b: f64, c: f64| with_nan(a.mul_add(b, c), [a, c, b]))),
-        "div" => (2, fast!(|a: f64, b: f64| with_nan(a / b, [b, a]))),
+        "add" => (2, hasty!(|a: f64, b: f64| a + b, |result| with_nan(result, [a, b]))),
+        "sub" => (2, hasty!(|a: f64, b: f64| a - b, |result| with_nan(result, [a, b]))),
+        "mul" => (2, hasty!(|a: f64, b: f64| a * b, |result| with_nan(result, [a, b]))),
+        "fma" | "mad" => (3, hasty!(|a: f64, b: f64, c: f64| a.mul_add(b, c), |result| with_nan(result, [a, c, b]))),
+        "div" => (2, hasty!(|a: f64, b: f64| a / b, |result| with_nan(result, [b, a]))),
         "rcp" => (1, fast!(|a: f64| with_nan(1.0 / a, [a]))),
         "sqrt" => (1, fast!(|a: f64| with_nan(a.sqrt(), [a]))),
         _ => return None,

@@ -9,6 +9,7 @@ use warpcheck_ptx::Type;
 use super::Family;
 use super::single::{Extremum, take_rounding};
 use crate::spelling::Spelling;
+use crate::value::Halves;
 use crate::{Flow, Semantics};
 
 pub const FAMILY: Family = Family {
@@ -46,6 +47,11 @@ impl Half {
     #[inline(always)]
     pub fn widen(self, bits: u32) -> f32 {
         if self == Self::F16 { half::f16_to_f32(bits) } else { half::bf16_to_f32(bits) }
+    }
+
+    #[inline(always)]
+    pub fn value(self, bits: u32) -> Halves {
+        Halves { bits, exponents: if self == Self::F16 { 0x7c00_7c00 } else { 0x7f80_7f80 } }
     }
 
     #[inline(always)]
@@ -112,9 +118,11 @@ fn decode(spelling: &mut Spelling<'_>) -> Option<Semantics> {
                 $modes.result($body)
             });
             if ty.bits() == 16 {
-                Semantics::uniform(ty, count, Flow::Arithmetic, fast!(|$($argument: u32),*| half($($argument),*)))
+                Semantics::uniform(ty, count, Flow::Arithmetic, fast!(|$($argument: u32),*| $modes.half.value(half($($argument),*))))
             } else {
-                let body = fast!(|$($argument: u32),*| half($($argument >> 16),*) << 16 | half($($argument),*));
+                let body = fast!(|$($argument: u32),*| {
+                    $modes.half.value(half($($argument >> 16),*) << 16 | half($($argument),*))
+                });
                 Semantics::uniform(ty, count, Flow::Halves, body)
             }
         }};

@@ -89,7 +89,7 @@ fn expand(form: &str) -> Vec<String> {
 }
 
 /// The format of a floating-point type, or of each element of a packed one.
-fn format_of(ty: Type) -> Option<Format> {
+pub fn format_of(ty: Type) -> Option<Format> {
     Some(match ty {
         Type::F64 => Format::F64,
         Type::F32 => Format::F32,

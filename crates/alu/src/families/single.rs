@@ -108,11 +108,18 @@ pub fn take_rounding(spelling: &mut Spelling<'_>) -> Option<Rounding> {
 }
 
 fn nearest(name: &str, modes: Modes) -> Option<(usize, Body)> {
+    let is_plain = modes == Modes::PLAIN;
     Some(match name {
-        "add" => common!(modes, |a, b| a + b),
-        "sub" => common!(modes, |a, b| a - b),
-        "mul" => common!(modes, |a, b| modes.near_underflow(|scale| scale * a * b)),
-        "fma" | "mad" => common!(modes, |a, b, c| modes.near_underflow(
+        "add" if is_plain => (2, hasty!(|a: f32, b: f32| a + b, |sum| single::canonical(sum))),
+        "sub" if is_plain => (2, hasty!(|a: f32, b: f32| a - b, |difference| single::canonical(difference))),
+        "mul" if is_plain => (2, hasty!(|a: f32, b: f32| a * b, |product| single::canonical(product))),
+        "fma" | "mad" if is_plain => {
+            (3, hasty!(|a: f32, b: f32, c: f32| a.mul_add(b, c), |sum| single::canonical(sum)))
+        }
+        "add" => with_modes!(modes, |a, b| a + b),
+        "sub" => with_modes!(modes, |a, b| a - b),
+        "mul" => with_modes!(modes, |a, b| modes.near_underflow(|scale| scale * a * b)),
+        "fma" | "mad" => with_modes!(modes, |a, b, c| modes.near_underflow(
             #[inline(always)]
             |scale| (scale * a).mul_add(b, scale * c)
         )),

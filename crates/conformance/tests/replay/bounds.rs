@@ -2,8 +2,9 @@
 
 use std::f64::consts::PI;
 
+use warpcheck_alu::format_of;
 use warpcheck_conformance::forms::Form;
-use warpcheck_conformance::operands::{Sample, format_of};
+use warpcheck_conformance::operands::Sample;
 use warpcheck_numeric::Format;
 
 pub fn allow(form: &Form, sample: &Sample, ours: u64, gpu: u64) -> bool {
