@@ -13,8 +13,8 @@ const EXPORTS: &str = "libcudart.so.13 { global: cu[A-Z]*; cuda*; __cuda*; warpc
 pub fn build(workspace: &Path, target_dir: &Path, profile: &str) -> io::Result<PathBuf> {
     // The calling cargo holds the lock of its own target folder.
     let target_dir = target_dir.join("library");
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(workspace).args(["rustc", "--package=warpcheck-cuda", "--lib", "--crate-type=staticlib"]);
+    let mut cargo = cargo(workspace);
+    cargo.args(["rustc", "--package=warpcheck-cuda", "--lib", "--crate-type=staticlib"]);
     cargo.args(["--profile", profile, "--target-dir"]).arg(&target_dir);
     cargo.env_remove("CARGO_BUILD_TARGET").env_remove("CARGO_BUILD_BUILD_DIR");
     run(&mut cargo)?;
@@ -34,7 +34,13 @@ pub fn build(workspace: &Path, target_dir: &Path, profile: &str) -> io::Result<P
     Ok(library)
 }
 
-fn run(command: &mut Command) -> io::Result<()> {
-    let status = command.stdout(io::stderr()).status()?;
+pub fn cargo(workspace: &Path) -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(workspace);
+    cargo
+}
+
+pub fn run(command: &mut Command) -> io::Result<()> {
+    let status = command.status()?;
     if status.success() { Ok(()) } else { Err(io::Error::other(format!("{:?} failed", command.get_program()))) }
 }

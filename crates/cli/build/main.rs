@@ -20,7 +20,7 @@ fn main() -> io::Result<()> {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     for member in fs::read_dir(workspace.join("crates"))? {
         let member = member?.path();
-        if !member.ends_with("cli") && !member.ends_with("render") {
+        if !["bench", "cli", "render"].iter().any(|outside| member.ends_with(outside)) {
             println!("cargo::rerun-if-changed={}", member.display());
         }
     }

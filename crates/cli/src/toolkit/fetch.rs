@@ -33,6 +33,7 @@ pub fn fetch(cache: &Cache) -> Result<PathBuf> {
         pip.arg(folder).arg(REQUIREMENT).env("PIP_ROOT_USER_ACTION", "ignore").env("PIP_REQUIRE_VIRTUALENV", "0");
         let status = pip.stdin(Stdio::null()).stdout(std::io::stderr()).status().context("cannot start pip")?;
         ensure!(status.success(), "pip could not download the CUDA toolkit; try again, or name a compiler with --nvcc");
+        say("the toolkit is ready");
         Ok(())
     });
     Ok(entry?.path)

@@ -45,11 +45,11 @@ impl Toolkit {
             return Self::around(&nvcc).map(Some);
         }
         let variable = |name| env::var_os(name).map(PathBuf::from);
-        let roots = [variable("CUDA_HOME"), variable("CUDA_PATH"), Some("/usr/local/cuda".into())];
+        let root = variable("CUDA_HOME").or(variable("CUDA_PATH")).unwrap_or("/usr/local/cuda".into());
         let mut candidates = (variable("CUDACXX").and_then(|name| which::which(name).ok()).into_iter())
             .chain(beside_this_binary())
             .chain(which::which_all("nvcc").into_iter().flatten())
-            .chain(roots.into_iter().flatten().map(|root| root.join("bin/nvcc")))
+            .chain([root.join("bin/nvcc")])
             .chain(fetch::fetched(cache).map(|packages| packages.join(NVCC_IN_WHEELS)));
         Ok(candidates.find_map(|nvcc| Self::around(&nvcc).ok()))
     }

@@ -1,0 +1,46 @@
+//! Users' own builds, and programs that are already built.
+
+use crate::{Folder, LEAK, OVERRUN, RACE, WARPCHECK};
+
+#[test]
+fn a_makefile_builds_a_program_that_checks_itself_and_its_children() {
+    let folder = Folder::new();
+    let makefile = "faults: faults.o\n\t$(NVCC) -cudart static -o $@ $<\n\
+                    faults.o:\n\t$(NVCC) -O2 -gencode arch=compute_75,code=sm_75 -c -o $@ $(SOURCE)\n";
+    folder.write("Makefile", makefile).run(&format!("make NVCC='{WARPCHECK} nvcc' SOURCE=FAULTS")).exits(0);
+    folder.run("env ./faults fine fail").exits(3).says("nothing found in 1 launch");
+    folder.run("env WARPCHECK_OPTIONS='--sarif own.sarif' ./faults race").exits(1);
+    assert_eq!(folder.findings("own.sarif"), [RACE]);
+
+    let script = "warpcheck run --sarif all.sarif sh -c './faults overrun & ./faults overrun leak; wait'";
+    folder.run(script).exits(1).says("in 2 launches");
+    assert_eq!(folder.findings("all.sarif"), [LEAK, OVERRUN]);
+}
+
+#[test]
+fn the_static_runtime_is_refused_even_when_stripped() {
+    let folder = Folder::new();
+    let compiler = folder.run("warpcheck nvcc --dryrun -c FAULTS").exits(0).stderr;
+    let real = compiler.lines().find_map(|line| line.strip_prefix("#$ _HERE_=")).unwrap();
+    folder.write("a.cu", "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }");
+    // The stand-in's own libcudart_static.so must not be found first.
+    folder.run(&format!("'{real}/nvcc' a.cu -cudart none -l:libcudart_static.a -ldl -o program")).exits(0);
+    folder.run("warpcheck run program").exits(125).says("-cudart shared");
+    folder.run("strip program").exits(0);
+    folder.run("warpcheck run program").exits(125).says("-cudart shared");
+}
+
+#[test]
+#[ignore = "needs cmake"]
+fn ctest_checks_shards_and_counts_defects() {
+    let folder = Folder::new();
+    folder.run("warpcheck cmake -S FIXTURES/cmake -B .").exits(0);
+    folder.run("cmake --build .").exits(0);
+    for shard in [1, 2] {
+        let tests = folder.run(&format!("env WARPCHECK_OPTIONS='--sarif shards/' ctest -I {shard},,2"));
+        tests.says("1 tests failed out of 2");
+    }
+    folder.run("warpcheck merge shards --sarif all.sarif").exits(1);
+    assert_eq!(folder.findings("all.sarif"), [RACE, LEAK, OVERRUN]);
+    folder.run("ctest -T memcheck").says("Out of bounds - 2").says("Leak - 1");
+}

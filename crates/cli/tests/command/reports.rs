@@ -1,0 +1,64 @@
+//! SARIF, HTML, merging, and the commands that only print.
+
+use crate::{Folder, LEAK, OVERRUN, RACE};
+
+#[test]
+fn shards_merge_without_duplicates() {
+    let folder = Folder::new();
+    folder.write("warpcheck.toml", "[[suppress]]\nkind = 'leak'\n");
+    for faults in ["overrun", "race overrun", "leak"] {
+        folder.run(&format!("warpcheck run --sarif shards/ FAULTS -- {faults}"));
+    }
+    let merged = folder.run("warpcheck merge shards --sarif all.sarif");
+    merged.exits(1).says("2 errors in 3 launches").says("data[0] = threadIdx.x;").omits("unused");
+    assert_eq!(folder.findings("all.sarif"), [RACE, OVERRUN]);
+    folder.run("warpcheck merge shards --baseline all.sarif").exits(0);
+
+    folder.run("warpcheck run --sarif shards/ true");
+    folder.run("warpcheck merge shards").exits(125).says("could not be checked in full");
+    folder.write("empty/readme", "").run("warpcheck merge empty").exits(125).says("no .sarif file");
+}
+
+#[test]
+fn the_print_limit_holds_back_only_the_terminal() {
+    let folder = Folder::new();
+    let answer = folder.run("warpcheck run --print-limit 1 --sarif out.sarif FAULTS -- overrun race leak");
+    answer.says("2 more findings not shown").omits("[leak]");
+    assert_eq!(folder.findings("out.sarif"), [RACE, LEAK, OVERRUN]);
+}
+
+#[test]
+#[ignore = "needs check-jsonschema, and the schema's path in SARIF_SCHEMA"]
+fn sarif_passes_its_schema() {
+    let folder = Folder::new();
+    folder.run("warpcheck run --sarif 1.sarif --root FIXTURES FAULTS -- leak");
+    folder.run("warpcheck run --sarif 2.sarif --root FIXTURES --baseline 1.sarif FAULTS -- overrun race leak");
+    folder.run("warpcheck run --sarif 3.sarif FAULTS -- race");
+    folder.run("warpcheck run --sarif 4.sarif true");
+    let mut check =
+        folder.command("check-jsonschema --default-filetype json 1.sarif 2.sarif 3.sarif 4.sarif --schemafile");
+    crate::Answer::from(check.arg(std::env::var("SARIF_SCHEMA").unwrap()).output().unwrap()).exits(0);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_browser_shows_source_as_text() {
+    let folder = Folder::new();
+    folder.run("warpcheck run --html page.html FAULTS -- overrun race").exits(1);
+    // SAFETY: `geteuid` has no preconditions.
+    let as_root = if unsafe { libc::geteuid() } == 0 { "--no-sandbox" } else { "" };
+    let quiet = "--disable-gpu --no-first-run --disable-background-networking --disable-component-update";
+    let page =
+        folder.run(&format!("chromium --headless {as_root} {quiet} --user-data-dir=profile --dump-dom page.html"));
+    let page = page.says("<title>warpcheck: 2 errors in 2 launches</title>").says("<mark>data[0] = threadIdx.x</mark>");
+    page.says("&lt;script&gt;document.title").omits("<script");
+}
+
+#[test]
+fn kinds_are_explained_and_options_complete() {
+    let folder = Folder::new();
+    folder.run("warpcheck explain").exits(0).says("barrier-divergence  Threads of a block");
+    folder.run("warpcheck explain Data-Race").exits(0).says("__syncthreads()");
+    folder.run("warpcheck explain race").exits(125).says("not a kind of finding");
+    folder.run("warpcheck completions bash").exits(0).says("--baseline");
+}
