@@ -70,6 +70,10 @@ impl Linkage {
         self.needed.iter().any(|name| name.starts_with("libcudart.so") || name.starts_with("libcuda.so"))
     }
 
+    pub fn has_address_sanitizer(&self) -> bool {
+        [&self.imports, &self.exports].iter().any(|names| names.contains("__asan_init"))
+    }
+
     /// Why running the program under warpcheck would check nothing.
     pub fn obstacle(&self) -> Option<String> {
         if self.has_static_runtime {

@@ -80,7 +80,6 @@ fn add_build_findings(report: &mut Report, built: &Built, args: &RunArgs, suppre
         suppressions.filter(&mut found);
         report.diagnostics = merge([std::mem::take(&mut report.diagnostics), found].concat(), Repeats::Largest);
     }
-    built.notes.remarks.iter().for_each(|remark| report.summary.remark(remark));
 }
 
 fn remark_on_coverage(checked: &mut Checked, built: Option<&Built>, args: &RunArgs) {

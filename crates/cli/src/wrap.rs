@@ -27,16 +27,7 @@ pub fn cmake(toolkit: &ToolkitArgs, arguments: &[OsString]) -> Result<Infallible
     cmake.args(arguments);
     let other_modes = ["--build", "--install", "--open", "--workflow", "-E", "-P", "--version", "--help"];
     if !arguments.first().is_some_and(|first| other_modes.iter().any(|mode| first == mode)) {
-        let stand_in = stand_in(toolkit)?;
-        cmake.arg(joined("-DCMAKE_CUDA_COMPILER=", &stand_in.root.join("bin/nvcc")));
-        cmake.arg(joined("-DMEMORYCHECK_COMMAND=", &stand_in.root.join("bin/compute-sanitizer")));
-        cmake.arg(joined("-DCUDAToolkit_ROOT=", &stand_in.root));
-        cmake.arg(joined("-DCMAKE_BUILD_RPATH=", &stand_in.libraries()));
-        cmake.args([
-            "-DCMAKE_CUDA_ARCHITECTURES=90-virtual",
-            "-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared",
-            "--no-warn-unused-cli",
-        ]);
+        cmake.arg("-C").arg(stand_in(toolkit)?.cmake_settings());
     }
     Err(cmake.exec()).context("cannot start cmake")
 }

@@ -91,6 +91,9 @@ pub struct RunArgs {
     pub report: ReportArgs,
     #[command(flatten, next_help_heading = "Toolkit")]
     pub toolkit: ToolkitArgs,
+    /// Compile with this clang++ instead of nvcc; it must support CUDA 13
+    #[arg(long, value_name = "PATH")]
+    pub clang: Option<PathBuf>,
 }
 
 #[derive(Args, Default)]

@@ -16,7 +16,7 @@ use warpcheck_render::{Repeats, Report, Span, Summary, counted, merge};
 
 use self::process::{Ending, Stop};
 use self::resolve::Resolver;
-use crate::args::CheckArgs;
+use crate::args::{Check, CheckArgs};
 use crate::elf::{Linkage, is_driver_call};
 use crate::library::Library;
 use crate::suppress::Suppressions;
@@ -74,6 +74,11 @@ pub fn check(
         if ending.stop.is_some() || !all.report.summary.refusals.is_empty() {
             break;
         }
+    }
+    if all.report.summary.launches_checked > 0 && !args.skips(Check::Host) && !linkage.has_address_sanitizer() {
+        all.report
+            .summary
+            .remark("the bounds of host buffers were not checked: that needs a build with -fsanitize=address");
     }
     if args.runs.is_some() {
         all.report.summary.remark(format!("{} merged, from --seed {}", counted(runs_made, "run"), args.seed));

@@ -21,13 +21,14 @@ const TICK: Duration = Duration::from_millis(100);
 /// How long a stopped program has to write where its threads are.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// AddressSanitizer is there only to be asked for bounds, so the program must behave as it does without it, and
-/// faults must reach warpcheck's handler. What it still reports, such as a double `free`, aborts as glibc would.
-const SANITIZER_OPTIONS: &str = "detect_leaks=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:use_sigaltstack=0:\
-    abort_on_error=1:allocator_may_return_null=1:alloc_dealloc_mismatch=0:new_delete_type_mismatch=0:\
+/// Faults must reach warpcheck's handler, and its library must be free to load and to map memory.
+const SHARING_WITH_SANITIZER: &str = "detect_leaks=0:handle_segv=0:handle_sigbus=0:use_sigaltstack=0:\
+    protect_shadow_gap=0:verify_asan_link_order=0:allocator_may_return_null=1";
+/// In our own builds AddressSanitizer is only asked for bounds, so the program must behave as it does without it.
+/// What it still reports, such as a double `free`, aborts as glibc would.
+const QUIET_SANITIZER: &str = ":abort_on_error=1:handle_sigfpe=0:alloc_dealloc_mismatch=0:new_delete_type_mismatch=0:\
     detect_odr_violation=0:detect_stack_use_after_return=0:replace_intrin=0:replace_str=0:intercept_strlen=0:\
-    intercept_strchr=0:intercept_strndup=0:max_malloc_fill_size=0:malloc_context_size=2:protect_shadow_gap=0:\
-    verify_asan_link_order=0";
+    intercept_strchr=0:intercept_strndup=0:max_malloc_fill_size=0:malloc_context_size=2";
 
 pub struct Ending {
     pub exit: ExitStatus,
@@ -85,7 +86,8 @@ fn command(program: &Program, linkage: &Linkage, run_dir: &Path) -> Result<Comma
 
     let mut command = Command::new(&program.path);
     command.args(program.arguments).env(RUN_DIR_VARIABLE, run_dir).env("LD_LIBRARY_PATH", env::join_paths(folders)?);
-    command.env("ASAN_OPTIONS", before_users_own(SANITIZER_OPTIONS, "ASAN_OPTIONS"));
+    let quiet = if program.was_built_here { QUIET_SANITIZER } else { "" };
+    command.env("ASAN_OPTIONS", before_users_own([SHARING_WITH_SANITIZER, quiet].concat(), "ASAN_OPTIONS"));
     if linkage.has_rpath && linkage.needs_cuda() {
         command.env("LD_PRELOAD", before_users_own(run_dir.join("libcudart.so.13"), "LD_PRELOAD"));
     }

@@ -1,5 +1,7 @@
 //! nvcc's flags: which of the user's are kept, and what a checkable build needs beside them.
 
+use std::path::Path;
+
 /// The options whose value may be the next word, by short and long name.
 const WITH_VALUE: &str = "-o --output-file -include --pre-include -l --library -D --define-macro -U --undefine-macro \
     -I --include-path -isystem --system-include -L --library-path -odir --output-directory -ccbin --compiler-bindir \
@@ -11,14 +13,6 @@ const WITH_VALUE: &str = "-o --output-file -include --pre-include -l --library -
     --prec-div -prec-sqrt --prec-sqrt -fmad --fmad -Werror --Werror -diag-error --diag-error -diag-suppress \
     --diag-suppress -diag-warn --diag-warn -optf --options-file -compress-mode --compress-mode -split-compile \
     --split-compile -ftemplate-depth --ftemplate-depth";
-
-/// Host code gets AddressSanitizer's red zones, which give a buffer's bounds at a copy, but none of its slow checks.
-pub const RED_ZONES: [&str; 4] = [
-    "-fsanitize=address",
-    "--param=asan-instrument-reads=0",
-    "--param=asan-instrument-writes=0",
-    "--param=asan-memintrin=0",
-];
 
 pub fn takes_value(word: &str) -> bool {
     WITH_VALUE.split_whitespace().any(|option| option == word)
@@ -100,6 +94,20 @@ impl Flags {
         flags.push("-Xcompiler=-fno-optimize-sibling-calls".to_owned());
         flags.extend((!self.is_debug).then(|| "-lineinfo".to_owned()));
         flags.extend(self.kept.iter().cloned());
+        flags
+    }
+
+    /// The same for clang, which optimises device code only when asked, and has no `-G`.
+    pub fn for_clang(&self, toolkit: &Path) -> Vec<String> {
+        let target = self.architecture();
+        let mut flags = vec![format!("--cuda-path={}", toolkit.display())];
+        flags.extend(["--cuda-gpu-arch", "--cuda-include-ptx"].map(|option| format!("{option}=sm_{target}")));
+        flags.push(format!("-isystem{}/include/cccl", toolkit.display()));
+        flags.push(format!("-isystem{}/include", toolkit.display()));
+        let fixed =
+            ["-g", "-D__WARPCHECK__", "-fno-optimize-sibling-calls", "-Qunused-arguments", "-Wno-unknown-cuda-version"];
+        flags.extend(fixed.into_iter().chain([if self.is_debug { "-O0" } else { "-O2" }]).map(str::to_owned));
+        flags.extend(self.kept.iter().filter(|flag| *flag != "-G").cloned());
         flags
     }
 

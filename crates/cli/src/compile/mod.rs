@@ -3,8 +3,9 @@
 //! A *recipe* is everything on the command line that shapes the program. Its last build left a list of the files that
 //! it read, and the recipe with those files' present contents names a cache entry.
 
+mod compiler;
 pub mod flags;
-mod nvcc;
+mod steps;
 mod subscripts;
 
 use std::io::Write;
@@ -49,14 +50,14 @@ pub struct Built {
 pub struct Notes {
     warnings: String,
     pub diagnostics: Vec<Diagnostic>,
-    pub remarks: Vec<String>,
 }
 
 #[derive(Hash)]
 struct Recipe<'a> {
     inputs: &'a [PathBuf],
     flags: Flags,
-    has_red_zones: bool,
+    clang: Option<PathBuf>,
+    wants_red_zones: bool,
 }
 
 pub fn is_compiler_input(path: &Path) -> bool {
@@ -74,7 +75,10 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 pub fn build(args: &RunArgs, toolkit: &Toolkit, cache: &Cache) -> Result<Built> {
     args.inputs.iter().try_for_each(|input| check_input(input))?;
     let flags = Flags::parse(&args.compiler_flags);
-    let recipe = Recipe { inputs: &args.inputs, flags, has_red_zones: !args.check.skips(Check::Host) };
+    let find =
+        |name: &PathBuf| which::which(name).ok().with_context(|| format!("there is no compiler {}", name.display()));
+    let clang = args.clang.as_ref().map(find).transpose()?;
+    let recipe = Recipe { inputs: &args.inputs, flags, clang, wants_red_zones: !args.check.skips(Check::Host) };
     let name = args.inputs[0].file_stem().unwrap_or_default();
     let recipe_key = recipe.key(toolkit)?;
     let list = cache.root().join(BUILDS).join(format!("{recipe_key}.json"));
@@ -85,7 +89,7 @@ pub fn build(args: &RunArgs, toolkit: &Toolkit, cache: &Cache) -> Result<Built> 
         None => {
             let folder = cache.scratch()?;
             let started = changed_at(folder.path());
-            let (notes, files) = nvcc::compile(&recipe, toolkit, cache, &folder.path().join(name))?;
+            let (notes, files) = steps::compile(&recipe, toolkit, cache, &folder.path().join(name))?;
             write_whole(&folder.path().join(NOTES_FILE), &serde_json::to_string(&notes)?)?;
             write_whole(&list, &serde_json::to_string(&files)?)?;
             let key = entry_key(&recipe_key, &files);
@@ -121,7 +125,8 @@ impl Recipe<'_> {
     fn key(&self, toolkit: &Toolkit) -> Result<String> {
         let is_anywhere = self.inputs.iter().all(|input| input.is_absolute()) && self.flags.name_no_paths();
         let folder = if is_anywhere { None } else { Some(env::current_dir()?) };
-        let compilers = [&toolkit.nvcc, &host_compiler()?].map(|compiler| cache::stamp(compiler));
+        let compilers =
+            [&toolkit.nvcc, self.clang.as_ref().unwrap_or(&host_compiler()?)].map(|file| cache::stamp(file));
         let ours = (env!("CARGO_PKG_VERSION"), self.flags.for_nvcc(), StandIn::HEADER);
         Ok(cache::key((self, folder, compilers, ours, COMPILER_VARIABLES.map(env::var_os))))
     }

@@ -18,6 +18,7 @@ use crate::cache::{self, Cache, TOOLKITS};
 use crate::elf::{Linkage, is_driver_call};
 
 const RELAUNCH: &str = include_str!("relaunch.c");
+const CMAKE_SETTINGS: &str = include_str!("settings.cmake");
 /// The tools that are subcommands of warpcheck.
 const COMMANDS: [&str; 2] = ["nvcc", "compute-sanitizer"];
 const DRIVER: &str = "libcuda.so.1";
@@ -39,7 +40,7 @@ impl StandIn {
             &warpcheck,
             Self::HEADER,
             RELAUNCH,
-            COMMANDS,
+            CMAKE_SETTINGS,
             env!("CARGO_PKG_VERSION"),
         ));
         let entry = cache.get_or_fill(TOOLKITS, &format!("stand-in-{}", &key[..16]), |root| {
@@ -54,6 +55,10 @@ impl StandIn {
 
     pub fn real_nvcc(&self) -> PathBuf {
         self.root.join(REAL_NVCC)
+    }
+
+    pub fn cmake_settings(&self) -> PathBuf {
+        self.root.join("settings.cmake")
     }
 
     pub fn libraries(&self) -> PathBuf {
@@ -73,6 +78,7 @@ fn fill(root: &Path, toolkit: &Toolkit, warpcheck: &Path) -> Result<()> {
     symlink(toolkit.root.join("nvvm"), root.join("nvvm"))?;
     symlink("lib64", root.join("lib"))?;
     fs::write(include.join("warpcheck.h"), StandIn::HEADER)?;
+    fs::write(root.join("settings.cmake"), CMAKE_SETTINGS)?;
 
     fs::copy(&toolkit.nvcc, root.join(REAL_NVCC))?;
     let quoted = |path: &Path| Ok::<_, anyhow::Error>(shlex::try_quote(&path.to_string_lossy())?.into_owned());

@@ -9,17 +9,16 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, bail};
 
-use super::flags::RED_ZONES;
+use super::compiler::Compiler;
 use super::{Notes, Recipe, has_extension, is_source, subscripts};
 use crate::cache::Cache;
 use crate::elf::closed_library_in;
-use crate::toolkit::{StandIn, Toolkit, has_address_sanitizer};
+use crate::toolkit::{StandIn, Toolkit};
 
 struct Build<'a> {
     recipe: &'a Recipe<'a>,
     toolkit: &'a Toolkit,
-    stand_in: StandIn,
-    has_red_zones: bool,
+    compiler: Compiler<'a>,
     work: &'a Path,
 }
 
@@ -39,40 +38,26 @@ pub(super) fn compile(
     program: &Path,
 ) -> Result<(Notes, Vec<PathBuf>)> {
     let work = cache.scratch()?;
-    let has_red_zones = recipe.has_red_zones && has_address_sanitizer();
-    let build = Build { recipe, toolkit, stand_in: StandIn::of(toolkit, cache)?, has_red_zones, work: work.path() };
+    let compiler = Compiler::new(recipe, StandIn::of(toolkit, cache)?, work.path());
+    let build = Build { recipe, toolkit, compiler, work: work.path() };
 
     let mut notes = Notes::default();
     let mut files = BTreeSet::new();
-    let mut link = build.nvcc();
+    let mut objects = Vec::new();
     for unit in build.units()? {
-        link.arg(unit.object);
+        objects.push(unit.object);
         notes.warnings += &unit.notes.warnings;
         notes.diagnostics.extend(unit.notes.diagnostics);
-        files.extend(unit.files_read.into_iter().filter(|file| !file.starts_with(&build.stand_in.root)));
+        files.extend(unit.files_read.into_iter().filter(|file| !file.starts_with(&build.compiler.stand_in.root)));
     }
-    link.args((!recipe.flags.is_relocatable).then_some("--no-device-link"));
-    // Before GCC 14, AddressSanitizer crashes at start-up when a recent kernel places the executable at random.
-    link.args(has_red_zones.then_some("-Xcompiler=-no-pie"));
-    notes.warnings += &run(link.arg("-o").arg(program), "the program does not link")?;
-
+    notes.warnings += &run(build.compiler.link(&objects).arg("-o").arg(program), "the program does not link")?;
     for folder in &recipe.flags.library_folders {
         files.extend(recipe.flags.libraries.iter().map(|name| Path::new(folder).join(format!("lib{name}.a"))));
-    }
-    if recipe.has_red_zones && !has_red_zones {
-        notes.remarks.push("the host side of copies was not checked: g++ lacks libasan".to_owned());
     }
     Ok((notes, files.into_iter().collect()))
 }
 
 impl Build<'_> {
-    fn nvcc(&self) -> Command {
-        let mut nvcc = Command::new(self.stand_in.real_nvcc());
-        nvcc.args(self.recipe.flags.for_nvcc()).env("TMPDIR", self.work);
-        nvcc.args(self.has_red_zones.then(|| format!("-Xcompiler={}", RED_ZONES.join(","))));
-        nvcc
-    }
-
     fn units(&self) -> Result<Vec<Unit>> {
         let inputs: Vec<(usize, &PathBuf)> = self.recipe.inputs.iter().enumerate().collect();
         let share = inputs.len().div_ceil(thread::available_parallelism().map_or(1, NonZeroUsize::get));
@@ -92,22 +77,17 @@ impl Build<'_> {
         }
         fs::create_dir(folder).context("cannot write to the cache")?;
         let (object, dependencies) = (folder.join("unit.o"), folder.join("unit.d"));
-        let source = || {
-            let mut nvcc = self.nvcc();
-            nvcc.args(has_extension(input, &["cu"]).then_some("-x=cu")).arg(input);
-            nvcc
-        };
-        let mut nvcc = source();
-        nvcc.args(["-c", subscripts::FLAG, "--keep", "--keep-dir"]).arg(folder).arg("-o").arg(&object);
-        let said = run(nvcc.args(["-MD", "-MF"]).arg(&dependencies), &format!("{} does not compile", input.display()))?;
+        let mut compile = self.compiler.object(input, folder);
+        compile.arg("-o").arg(&object).args(["-MD", "-MT", "unit", "-MF"]).arg(&dependencies);
+        let said = run(&mut compile, &format!("{} does not compile", input.display()))?;
         self.assemble(folder, input)?;
 
         let (warnings, subscripts) = subscripts::extract(&said);
         let debug_ptx = || {
-            let answer = source().args(["-G", "-ptx", "-o", "-"]).stdin(Stdio::null()).output();
+            let answer = self.compiler.debug_ptx(input).stdin(Stdio::null()).output();
             answer.map(|answer| String::from_utf8_lossy(&answer.stdout).into_owned()).unwrap_or_default()
         };
-        let notes = Notes { warnings, diagnostics: subscripts::judge(subscripts, debug_ptx), remarks: Vec::new() };
+        let notes = Notes { warnings, diagnostics: subscripts::judge(subscripts, debug_ptx) };
         let mut files_read = prerequisites(&String::from_utf8_lossy(&fs::read(dependencies)?));
         files_read.push(input.to_owned());
         Ok(Unit { object, notes, files_read })
@@ -140,9 +120,9 @@ fn run(command: &mut Command, failure: &str) -> Result<String> {
     Ok(said)
 }
 
-/// nvcc writes a make rule with one file on each line.
+/// The files after the colon of a make rule, in which a backslash protects a space or joins two lines.
 fn prerequisites(rule: &str) -> Vec<PathBuf> {
-    let files = rule.split_once(" : ").map_or("", |(_, files)| files).lines();
-    let files = files.map(|line| line.trim_end_matches('\\').trim()).filter(|file| !file.is_empty());
-    files.map(|file| file.replace("\\ ", " ").into()).collect()
+    let files = rule.split_once(':').map_or("", |(_, files)| files);
+    let files = files.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#");
+    files.split_ascii_whitespace().map(|file| file.replace('\0', " ").into()).collect()
 }
