@@ -2,4 +2,6 @@
 //!
 //! This crate knows neither the C ABI nor the terminal.
 
+pub mod copies;
 pub mod kernel;
+pub mod streams;

@@ -1,0 +1,45 @@
+//! What every exported function does on its way in and out.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use warpcheck_runtime::{Call, Code, Error, Result, process};
+
+/// Exports functions whose bodies give a `Result<()>`, which `$finish` turns into the API's status.
+///
+/// A second name after `|` is the variant whose null stream is the calling thread's own.
+macro_rules! exports {
+    ($finish:path; $(fn $name:ident $(| $per_thread:ident)? ($($parameters:tt)*) $body:block)*) => {
+        $(exports!(@both $finish, $name $($per_thread)?, ($($parameters)*), $body);)*
+    };
+    (@both $finish:path, $name:ident $($per_thread:ident)?, $parameters:tt, $body:block) => {
+        exports!(@one $finish, $name, $name, false, $parameters, $body);
+        $(exports!(@one $finish, $per_thread, $name, true, $parameters, $body);)?
+    };
+    (@one $finish:path, $symbol:ident, $name:ident, $is_per_thread:literal, ($($parameters:tt)*), $body:block) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn $symbol($($parameters)*) -> i32 {
+            $finish($crate::boundary::enter(stringify!($name), $is_per_thread, || $body))
+        }
+    };
+}
+
+/// Exports functions that link, and when called say that they are not supported.
+macro_rules! refused {
+    ($finish:path; $($name:ident)*) => {
+        $(exports!(@one $finish, $name, $name, false, (), {
+            Err(warpcheck_runtime::Error::unsupported(concat!("`", stringify!($name), "`")))
+        });)*
+    };
+}
+
+/// Runs a call's body. A panic stops here, and becomes a refusal.
+pub fn enter<T>(name: &'static str, is_per_thread: bool, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let call = || {
+        Call::enter(name, is_per_thread);
+        body()
+    };
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+        process::refuse_for_panic(panic);
+        Err(Error::quiet(Code::Unknown))
+    })
+}

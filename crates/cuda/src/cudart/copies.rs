@@ -1,0 +1,185 @@
+//! Copies and memsets of linear and pitched memory, and of variables.
+
+use warpcheck_runtime::properties::check_ordinal;
+use warpcheck_runtime::{
+    Action, Code, Direction, Error, Extent, Fill, Result, Runtime, Strided, Transfer, registry, require,
+};
+
+use super::{perform, status, submit};
+use crate::pointers::In;
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Pitched {
+    pub address: u64,
+    pub pitch: u64,
+    pub width: u64,
+    pub height: u64,
+}
+
+/// One side of `cudaMemcpy3DParms`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Side3D {
+    pub array: u64,
+    pub position: [u64; 3],
+    pub memory: Pitched,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Copy3D {
+    pub from: Side3D,
+    pub to: Side3D,
+    pub extent: Extent,
+    pub kind: i32,
+}
+
+const DEVICE_TO_DEVICE: i32 = 3;
+
+exports! {
+    status;
+
+    fn cudaMemcpy | cudaMemcpy_ptds(to: u64, from: u64, bytes: u64, kind: i32) { perform(copy(to, from, bytes, kind)?) }
+
+    fn cudaMemcpyAsync | cudaMemcpyAsync_ptsz(to: u64, from: u64, bytes: u64, kind: i32, stream: u64) {
+        submit(stream, copy(to, from, bytes, kind)?)
+    }
+
+    fn cudaMemcpyBatchAsync | cudaMemcpyBatchAsync_ptsz(
+        to: In<u64>, from: In<u64>, sizes: In<u64>, count: usize, _hints: u64, _hint_starts: u64, _hint_count: usize, stream: u64
+    ) {
+        let copy = |index| Ok(Transfer::linear(to.at(index)?, from.at(index)?, sizes.at(index)?, Direction::INFERRED));
+        (0..count).try_for_each(|index| submit(stream, Action::Copy(copy(index)?)))
+    }
+
+    fn cudaMemcpyPeer(to: u64, to_device: i32, from: u64, from_device: i32, bytes: u64) {
+        check_ordinal(to_device).and(check_ordinal(from_device))?;
+        perform(copy(to, from, bytes, DEVICE_TO_DEVICE)?)
+    }
+
+    fn cudaMemcpyPeerAsync(to: u64, to_device: i32, from: u64, from_device: i32, bytes: u64, stream: u64) {
+        check_ordinal(to_device).and(check_ordinal(from_device))?;
+        submit(stream, copy(to, from, bytes, DEVICE_TO_DEVICE)?)
+    }
+
+    fn cudaMemcpy2D | cudaMemcpy2D_ptds(to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: i32) {
+        perform(copy_2d(Strided::flat(to, to_pitch), Strided::flat(from, from_pitch), Extent::flat(width, height), kind)?)
+    }
+
+    fn cudaMemcpy2DAsync | cudaMemcpy2DAsync_ptsz(
+        to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: i32, stream: u64
+    ) {
+        let (to, from) = (Strided::flat(to, to_pitch), Strided::flat(from, from_pitch));
+        submit(stream, copy_2d(to, from, Extent::flat(width, height), kind)?)
+    }
+
+    fn cudaMemcpy3D | cudaMemcpy3D_ptds(copy: In<Copy3D>) { perform(copy_3d(&copy.get()?)?) }
+    fn cudaMemcpy3DAsync | cudaMemcpy3DAsync_ptsz(copy: In<Copy3D>, stream: u64) { submit(stream, copy_3d(&copy.get()?)?) }
+
+    fn cudaMemcpyToSymbol | cudaMemcpyToSymbol_ptds(symbol: u64, from: u64, bytes: u64, offset: u64, kind: i32) {
+        perform(to_symbol(symbol, from, bytes, offset, kind)?)
+    }
+
+    fn cudaMemcpyToSymbolAsync | cudaMemcpyToSymbolAsync_ptsz(symbol: u64, from: u64, bytes: u64, offset: u64, kind: i32, stream: u64) {
+        submit(stream, to_symbol(symbol, from, bytes, offset, kind)?)
+    }
+
+    fn cudaMemcpyFromSymbol | cudaMemcpyFromSymbol_ptds(to: u64, symbol: u64, bytes: u64, offset: u64, kind: i32) {
+        perform(from_symbol(to, symbol, bytes, offset, kind)?)
+    }
+
+    fn cudaMemcpyFromSymbolAsync | cudaMemcpyFromSymbolAsync_ptsz(to: u64, symbol: u64, bytes: u64, offset: u64, kind: i32, stream: u64) {
+        submit(stream, from_symbol(to, symbol, bytes, offset, kind)?)
+    }
+
+    fn cudaMemset | cudaMemset_ptds(to: u64, value: i32, bytes: u64) { perform(fill(Strided::linear(to), value, Extent::linear(bytes))) }
+
+    fn cudaMemsetAsync | cudaMemsetAsync_ptsz(to: u64, value: i32, bytes: u64, stream: u64) {
+        submit(stream, fill(Strided::linear(to), value, Extent::linear(bytes)))
+    }
+
+    fn cudaMemset2D | cudaMemset2D_ptds(to: u64, pitch: u64, value: i32, width: u64, height: u64) {
+        perform(fill(Strided::flat(to, pitch), value, Extent::flat(width, height)))
+    }
+
+    fn cudaMemset2DAsync | cudaMemset2DAsync_ptsz(to: u64, pitch: u64, value: i32, width: u64, height: u64, stream: u64) {
+        submit(stream, fill(Strided::flat(to, pitch), value, Extent::flat(width, height)))
+    }
+
+    fn cudaMemset3D | cudaMemset3D_ptds(to: Pitched, value: i32, extent: Extent) { perform(fill(to.at([0; 3]), value, extent)) }
+
+    fn cudaMemset3DAsync | cudaMemset3DAsync_ptsz(to: Pitched, value: i32, extent: Extent, stream: u64) {
+        submit(stream, fill(to.at([0; 3]), value, extent))
+    }
+}
+
+/// From a `cudaMemcpyKind`.
+pub fn direction(kind: i32) -> Result<Direction> {
+    match kind {
+        0 => Ok(Direction::HOST_TO_HOST),
+        1 => Ok(Direction::HOST_TO_DEVICE),
+        2 => Ok(Direction::DEVICE_TO_HOST),
+        3 => Ok(Direction::DEVICE_TO_DEVICE),
+        4 => Ok(Direction::INFERRED),
+        _ => Err(Error::new(Code::InvalidMemcpyDirection, format!("{kind} is not a cudaMemcpyKind"))),
+    }
+}
+
+pub fn copy(to: u64, from: u64, bytes: u64, kind: i32) -> Result<Action> {
+    Ok(Action::Copy(Transfer::linear(to, from, bytes, direction(kind)?)))
+}
+
+fn copy_2d(to: Strided, from: Strided, extent: Extent, kind: i32) -> Result<Action> {
+    let fits = extent.height != 1 || extent.width <= to.pitch.min(from.pitch);
+    require(fits, || format!("a row of {} bytes is wider than a pitch", extent.width))?;
+    Ok(Action::Copy(Transfer { to, from, extent, direction: direction(kind)? }))
+}
+
+pub fn copy_3d(copy: &Copy3D) -> Result<Action> {
+    let extent = copy.extent;
+    let side = |Side3D { array, position, memory }| {
+        if array != 0 {
+            return Err(Error::unsupported("a copy to or from an array"));
+        }
+        let leaves_row = extent.width <= memory.pitch && position[0] > memory.pitch - extent.width;
+        require(extent.is_empty() || !leaves_row, || "the position and the width together pass the pitch")?;
+        Ok(memory.at(position))
+    };
+    Ok(Action::Copy(Transfer { to: side(copy.to)?, from: side(copy.from)?, extent, direction: direction(copy.kind)? }))
+}
+
+pub fn to_symbol(symbol: u64, from: u64, bytes: u64, offset: u64, kind: i32) -> Result<Action> {
+    copy(in_symbol(symbol, bytes, offset, direction(kind)?.to_device, true)?, from, bytes, kind)
+}
+
+pub fn from_symbol(to: u64, symbol: u64, bytes: u64, offset: u64, kind: i32) -> Result<Action> {
+    copy(to, in_symbol(symbol, bytes, offset, direction(kind)?.from_device, false)?, bytes, kind)
+}
+
+fn in_symbol(symbol: u64, bytes: u64, offset: u64, is_device: Option<bool>, is_written: bool) -> Result<u64> {
+    if bytes == 0 {
+        return Ok(0);
+    }
+    let runtime = Runtime::get()?;
+    let address = runtime.within_variable(&*registry::variable(runtime, symbol)?, offset, bytes, is_written)?;
+    if is_device == Some(false) {
+        return Err(Error::wrong_memory(
+            Code::InvalidMemcpyDirection,
+            "the direction takes the variable for host memory",
+        ));
+    }
+    Ok(address)
+}
+
+fn fill(to: Strided, value: i32, extent: Extent) -> Action {
+    Action::Fill(Fill { to, extent, pattern: [value as u8][..].into() })
+}
+
+impl Pitched {
+    pub fn at(self, [x, y, z]: [u64; 3]) -> Strided {
+        let slice_pitch = self.pitch.saturating_mul(self.height);
+        let offset = z.wrapping_mul(slice_pitch).wrapping_add(y.wrapping_mul(self.pitch)).wrapping_add(x);
+        Strided { address: self.address.wrapping_add(offset), pitch: self.pitch, slice_pitch }
+    }
+}

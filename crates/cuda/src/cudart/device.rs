@@ -1,0 +1,97 @@
+//! Choosing, describing and configuring the device.
+
+use std::ffi::c_char;
+
+use warpcheck_runtime::properties::{self, CUDA_VERSION, PCI_BUS_ID, STREAM_PRIORITIES, check_ordinal};
+use warpcheck_runtime::{Code, Error, Limit, Result, Runtime, require, require_flags};
+
+use super::properties::Properties;
+use super::status;
+use crate::pointers::{In, Out};
+
+/// Always on, and always reported.
+const MAP_HOST: u32 = 8;
+
+exports! {
+    status;
+
+    fn cudaGetDeviceCount(count: Out<i32>) { count.set(1) }
+    fn cudaGetDevice(device: Out<i32>) { device.set(0) }
+    fn cudaChooseDevice(device: Out<i32>) { device.set(0) }
+    fn cudaSetDevice(device: i32) { check_ordinal(device) }
+    fn cudaInitDevice(device: i32) { check_ordinal(device) }
+    fn cudaSetValidDevices(devices: In<i32>, count: i32) { devices.list(count.max(0) as usize)?.into_iter().try_for_each(check_ordinal) }
+    fn cudaRuntimeGetVersion(version: Out<i32>) { version.set(CUDA_VERSION) }
+    fn cudaDriverGetVersion(version: Out<i32>) { version.set(CUDA_VERSION) }
+
+    fn cudaGetDeviceProperties(out: Out<Properties>, device: i32) {
+        check_ordinal(device)?;
+        out.set(super::properties::describe()?)
+    }
+
+    fn cudaDeviceGetAttribute(value: Out<i32>, number: i32, device: i32) {
+        check_ordinal(device)?;
+        value.set(properties::attribute(number)?)
+    }
+
+    fn cudaDeviceGetPCIBusId(text: Out<u8>, room: i32, device: i32) {
+        check_ordinal(device)?;
+        text.set_text(PCI_BUS_ID, room.max(0) as usize)
+    }
+
+    fn cudaDeviceGetByPCIBusId(device: Out<i32>, id: In<c_char>) {
+        let id = id.text()?;
+        check_ordinal(if !id.is_empty() && PCI_BUS_ID.contains(&*id) { 0 } else { -1 })?;
+        device.set(0)
+    }
+
+    fn cudaDeviceGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) {
+        least.set_if_wanted(STREAM_PRIORITIES.0).and(greatest.set_if_wanted(STREAM_PRIORITIES.1))
+    }
+
+    fn cudaDeviceSynchronize() { Runtime::get()?.synchronise() }
+    fn cudaDeviceReset() { Runtime::get_even_if_failed()?.reset() }
+    fn cudaDeviceGetLimit(value: Out<u64>, limit: u32) { value.set(Runtime::get()?.limit(Limit(limit))?) }
+    fn cudaDeviceSetLimit(limit: u32, value: u64) { Runtime::get()?.set_limit(Limit(limit), value) }
+
+    fn cudaGetDeviceFlags(out: Out<u32>) {
+        let flags = Runtime::get()?.options.lock().flags;
+        out.set(flags | MAP_HOST)
+    }
+
+    fn cudaSetDeviceFlags(flags: u32) {
+        require_flags(flags, 0xff)?;
+        require((flags & 7).count_ones() <= 1, || "the flags name more than one way of scheduling")?;
+        Runtime::get().map(|runtime| runtime.options.lock().flags = flags)
+    }
+
+    fn cudaDeviceGetCacheConfig(out: Out<i32>) {
+        let config = Runtime::get()?.options.lock().cache_config;
+        out.set(config)
+    }
+
+    fn cudaDeviceGetSharedMemConfig(out: Out<i32>) {
+        let config = Runtime::get()?.options.lock().shared_bank_config;
+        out.set(config)
+    }
+
+    fn cudaDeviceSetCacheConfig(config: i32) { Runtime::get().map(|runtime| runtime.options.lock().cache_config = config) }
+    // An H100's banks have one width.
+    fn cudaDeviceSetSharedMemConfig(_config: i32) { Runtime::get().map(drop) }
+    fn cudaCtxResetPersistingL2Cache() { Runtime::get().map(drop) }
+    fn cudaProfilerStart() { Runtime::get().map(drop) }
+    fn cudaProfilerStop() { Runtime::get().map(drop) }
+
+    fn cudaDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) {
+        check_ordinal(device).and(check_ordinal(peer))?;
+        can.set(0)
+    }
+
+    fn cudaDeviceEnablePeerAccess(peer: i32) { no_peer(peer, Code::PeerAccessUnsupported) }
+    fn cudaDeviceDisablePeerAccess(peer: i32) { no_peer(peer, Code::PeerAccessNotEnabled) }
+}
+
+fn no_peer(peer: i32, code: Code) -> Result<()> {
+    check_ordinal(peer)?;
+    Err(Error::answer(code, "a device is not its own peer"))
+}

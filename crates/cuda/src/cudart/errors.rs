@@ -1,0 +1,45 @@
+//! `cudaError_t`, and each thread's last error.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char};
+
+use warpcheck_runtime::{Code, Result};
+
+thread_local! {
+    static LAST_ERROR: Cell<i32> = const { Cell::new(0) };
+}
+
+/// Ends a call of the runtime API.
+pub fn status(result: Result<()>) -> i32 {
+    let Err(error) = result else { return 0 };
+    let code = error.code;
+    error.report(&code.name().to_string_lossy());
+    if code != Code::NotReady {
+        LAST_ERROR.set(code as i32);
+    }
+    code as i32
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetLastError() -> i32 {
+    LAST_ERROR.take()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaPeekAtLastError() -> i32 {
+    LAST_ERROR.get()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorName(number: i32) -> *const c_char {
+    describe(number, c"cudaSuccess", Code::name)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaGetErrorString(number: i32) -> *const c_char {
+    describe(number, c"no error", Code::text)
+}
+
+fn describe(number: i32, success: &'static CStr, failure: fn(Code) -> &'static CStr) -> *const c_char {
+    if number == 0 { success } else { Code::from_number(number).map_or(c"unrecognized error code", failure) }.as_ptr()
+}

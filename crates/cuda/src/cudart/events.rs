@@ -1,0 +1,39 @@
+//! Events.
+
+use std::sync::Arc;
+
+use warpcheck_runtime::{Event, Result, Runtime, require, require_flags};
+
+use super::{on_stream, status};
+use crate::pointers::Out;
+
+exports! {
+    status;
+
+    fn cudaEventCreate(out: Out<u64>) { out.set(Runtime::get()?.events.insert(Event::new(0)?)) }
+    fn cudaEventCreateWithFlags(out: Out<u64>, flags: u32) { out.set(Runtime::get()?.events.insert(Event::new(flags)?)) }
+    fn cudaEventDestroy(handle: u64) { Runtime::get()?.events.remove(handle).map(drop) }
+    fn cudaEventRecord | cudaEventRecord_ptsz(handle: u64, stream: u64) { record(handle, stream) }
+
+    fn cudaEventRecordWithFlags | cudaEventRecordWithFlags_ptsz(handle: u64, stream: u64, flags: u32) {
+        require_flags(flags, 1)?;
+        record(handle, stream)
+    }
+
+    fn cudaEventSynchronize(handle: u64) { Runtime::get()?.synchronise_event(&*event(handle)?) }
+    fn cudaEventQuery(handle: u64) { Runtime::get()?.query_event(&*event(handle)?) }
+
+    fn cudaEventElapsedTime(milliseconds: Out<f32>, start: u64, end: u64) {
+        require(!milliseconds.is_null(), || "the pointer for the time is null")?;
+        milliseconds.set(Runtime::get()?.elapsed_milliseconds(&*event(start)?, &*event(end)?)?)
+    }
+}
+
+fn event(handle: u64) -> Result<Arc<Event>> {
+    Runtime::get()?.events.get(handle)
+}
+
+fn record(handle: u64, stream: u64) -> Result<()> {
+    let (runtime, stream) = on_stream(stream)?;
+    runtime.record_event(&*event(handle)?, &stream)
+}

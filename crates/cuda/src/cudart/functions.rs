@@ -1,0 +1,78 @@
+//! A kernel's attributes and occupancy.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+
+use warpcheck_runtime::{Error, Function, Result, Runtime, properties, registry, require, require_flags};
+
+use super::launch::Config;
+use super::status;
+use crate::pointers::{In, Out};
+
+#[repr(C)]
+struct Attributes {
+    /// Shared, constant and local.
+    sizes: [u64; 3],
+    /// In the order of their numbers.
+    others: [i32; 13],
+    reserved: [i32; 16],
+}
+
+exports! {
+    status;
+
+    fn cudaFuncGetAttributes(out: Out<Attributes>, kernel: u64) {
+        let function = function(kernel)?;
+        let get = |number| function.attribute(number).unwrap_or_default();
+        let others = [0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14].map(get);
+        out.set(Attributes { sizes: [1, 2, 3].map(|number| get(number) as u64), others, reserved: [0; 16] })
+    }
+
+    fn cudaFuncSetAttribute(kernel: u64, number: i32, value: i32) { function(kernel)?.set_attribute(number, value) }
+
+    fn cudaKernelSetAttributeForDevice(kernel: u64, number: i32, value: i32, device: i32) {
+        properties::check_ordinal(device)?;
+        function(kernel)?.set_attribute(number, value)
+    }
+
+    fn cudaFuncSetCacheConfig(kernel: u64, _config: i32) { function(kernel).map(drop) }
+    fn cudaFuncSetSharedMemConfig(kernel: u64, _config: i32) { function(kernel).map(drop) }
+    fn cudaGetKernel(out: Out<u64>, stub: u64) { function(stub).and_then(|_| out.set(stub)) }
+    fn cudaGetFuncBySymbol(out: Out<u64>, stub: u64) { function(stub).and_then(|_| out.set(stub)) }
+    fn cudaFuncGetName(name: Out<*const c_char>, kernel: u64) { name.set(function(kernel)?.mangled_name.as_ptr()) }
+
+    fn cudaFuncGetParamInfo(kernel: u64, index: usize, offset: Out<usize>, size: Out<usize>) {
+        let parameter = function(kernel)?.kernel.parameters.get(index).cloned();
+        let parameter = parameter.ok_or_else(|| Error::invalid_value(format!("the kernel has no parameter {index}")))?;
+        offset.set(parameter.start).and(size.set_if_wanted(parameter.len()))
+    }
+
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<u32>, kernel: u64, threads: i32, shared: u64) {
+        blocks.set(function(kernel)?.blocks_per_multiprocessor(threads.max(0) as u64, shared)?)
+    }
+
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks: Out<u32>, kernel: u64, threads: i32, shared: u64, flags: u32) {
+        require_flags(flags, 1)?;
+        blocks.set(function(kernel)?.blocks_per_multiprocessor(threads.max(0) as u64, shared)?)
+    }
+
+    fn cudaOccupancyAvailableDynamicSMemPerBlock(bytes: Out<u64>, kernel: u64, blocks: i32, _threads: i32) {
+        bytes.set(function(kernel)?.available_shared(blocks.max(0) as u32)?.into())
+    }
+
+    fn cudaOccupancyMaxPotentialClusterSize(blocks: Out<u32>, kernel: u64, _config: In<Config>) {
+        blocks.set(function(kernel)?.largest_cluster())
+    }
+
+    fn cudaOccupancyMaxActiveClusters(clusters: Out<u32>, kernel: u64, config: In<Config>) {
+        let (function, (shape, _)) = (function(kernel)?, config.get()?.decode()?);
+        let sides = shape.cluster.unwrap_or(function.attributes().cluster);
+        let size = sides.into_iter().fold(1, u32::saturating_mul);
+        require(size > 0, || "neither the kernel nor the configuration gives a cluster's shape")?;
+        clusters.set(function.resident_blocks(&shape)? / size)
+    }
+}
+
+fn function(kernel: u64) -> Result<Arc<Function>> {
+    registry::function(Runtime::get()?, kernel)
+}

@@ -1,0 +1,135 @@
+//! Every way to launch a kernel.
+
+use std::cell::Cell;
+
+use warpcheck_runtime::{Action, Code, Error, KernelLaunch, Result, Runtime, Shape, registry, require};
+
+use super::{on_stream, status, submit};
+use crate::pointers::{In, Out};
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Dim3 {
+    x: u32,
+    y: u32,
+    z: u32,
+}
+
+impl From<Dim3> for [u32; 3] {
+    fn from(sides: Dim3) -> Self {
+        [sides.x, sides.y, sides.z]
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Config {
+    grid: Dim3,
+    block: Dim3,
+    dynamic_shared: u64,
+    stream: u64,
+    attributes: In<Attribute>,
+    attribute_count: u32,
+}
+
+/// Laid out and numbered alike in both APIs.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Attribute {
+    id: u32,
+    padding: u32,
+    value: [u32; 16],
+}
+
+type Pushed = (Dim3, Dim3, u64, u64);
+
+/// A launch's arguments may themselves launch, between its push and its pop.
+const DEEPEST_NESTING: usize = 16;
+
+thread_local! {
+    // Cells have no destructor, so these outlast the thread's other variables, as static destructors need.
+    static PUSHED: [Cell<Option<Pushed>>; DEEPEST_NESTING] = const { [const { Cell::new(None) }; DEEPEST_NESTING] };
+}
+
+exports! {
+    status;
+
+    fn __cudaPushCallConfiguration(grid: Dim3, block: Dim3, dynamic_shared: u64, stream: u64) {
+        let push = |slot: &Cell<_>| slot.set(Some((grid, block, dynamic_shared, stream)));
+        let pushed = PUSHED.with(|slots| slots.iter().find(|slot| slot.get().is_none()).map(push));
+        pushed.ok_or_else(|| Error::unsupported(format!("nesting more than {DEEPEST_NESTING} launches")))
+    }
+
+    fn __cudaPopCallConfiguration(grid: Out<Dim3>, block: Out<Dim3>, dynamic_shared: Out<u64>, stream: Out<u64>) {
+        let missing = || Error::invalid_launch(Code::MissingConfiguration, "a kernel is called without <<<...>>>");
+        let pushed = PUSHED.with(|slots| slots.iter().rev().find_map(Cell::take)).ok_or_else(missing)?;
+        grid.set(pushed.0).and(block.set(pushed.1)).and(dynamic_shared.set(pushed.2)).and(stream.set(pushed.3))
+    }
+
+    // A kernel's handle is the address of its stub.
+    fn __cudaGetKernel(kernel: Out<u64>, stub: u64) { kernel.set(stub) }
+
+    fn __cudaLaunchKernel | __cudaLaunchKernel_ptsz(kernel: u64, grid: Dim3, block: Dim3, arguments: In<In<u8>>, shared: u64, stream: u64) {
+        launch(kernel, shape(grid, block, shared), arguments, stream)
+    }
+
+    fn cudaLaunchKernel | cudaLaunchKernel_ptsz(kernel: u64, grid: Dim3, block: Dim3, arguments: In<In<u8>>, shared: u64, stream: u64) {
+        launch(kernel, shape(grid, block, shared), arguments, stream)
+    }
+
+    fn cudaLaunchCooperativeKernel | cudaLaunchCooperativeKernel_ptsz(
+        kernel: u64, grid: Dim3, block: Dim3, arguments: In<In<u8>>, shared: u64, stream: u64
+    ) {
+        launch(kernel, Shape { is_cooperative: true, ..shape(grid, block, shared) }, arguments, stream)
+    }
+
+    fn cudaLaunchKernelExC | cudaLaunchKernelExC_ptsz(config: In<Config>, kernel: u64, arguments: In<In<u8>>) {
+        let config = config.get()?;
+        let (shape, events) = config.decode()?;
+        launch(kernel, shape, arguments, config.stream)?;
+        let (runtime, stream) = on_stream(config.stream)?;
+        events.into_iter().try_for_each(|event| runtime.record_event(&*runtime.events.get(event)?, &stream))
+    }
+}
+
+fn launch(kernel: u64, shape: Shape, arguments: In<In<u8>>, stream: u64) -> Result<()> {
+    submit(stream, Action::Launch(kernel_launch(kernel, shape, arguments)?))
+}
+
+pub fn kernel_launch(kernel: u64, shape: Shape, arguments: In<In<u8>>) -> Result<KernelLaunch> {
+    let function = registry::function(Runtime::get()?, kernel)?;
+    let layout = &function.kernel.parameters;
+    require(layout.is_empty() || !arguments.is_null(), || "the kernel has parameters, and is given no arguments")?;
+    let mut parameters = vec![0; layout.last().map_or(0, |last| last.end)];
+    for (index, bytes) in layout.iter().enumerate() {
+        parameters[bytes.clone()].copy_from_slice(arguments.at(index)?.bytes(bytes.len())?);
+    }
+    Ok(KernelLaunch { function, shape, parameters })
+}
+
+pub fn shape(grid: Dim3, block: Dim3, dynamic_shared: u64) -> Shape {
+    Shape { grid: grid.into(), block: block.into(), dynamic_shared, ..Shape::default() }
+}
+
+impl Config {
+    /// The shape, and the events that the launch triggers. They may come as late as its end, and here they do.
+    pub fn decode(&self) -> Result<(Shape, Vec<u64>)> {
+        const COOPERATIVE: u32 = 2;
+        const CLUSTER: u32 = 4;
+        const EVENTS: [u32; 2] = [7, 12];
+        const HINTS: [u32; 11] = [0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16];
+
+        let mut shape = shape(self.grid, self.block, self.dynamic_shared);
+        let mut events = Vec::new();
+        for Attribute { id, value: [x, y, z, ..], .. } in self.attributes.list(self.attribute_count as usize)? {
+            match id {
+                COOPERATIVE => shape.is_cooperative = x != 0,
+                CLUSTER => shape.cluster = Some([x, y, z]),
+                _ if EVENTS.contains(&id) => events.push(u64::from(y) << 32 | u64::from(x)),
+                _ if HINTS.contains(&id) => {}
+                _ => return Err(Error::unsupported(format!("launch attribute {id}"))),
+            }
+        }
+        Ok((shape, events))
+    }
+}

@@ -1,0 +1,96 @@
+//! Allocating and freeing memory, and asking about pointers.
+
+use warpcheck_runtime::properties::TOTAL_MEMORY;
+use warpcheck_runtime::{Error, Extent, MemoryKind, Result, Runtime, registry, require, require_flags};
+
+use super::copies::Pitched;
+use super::status;
+use crate::pointers::Out;
+
+const MAPPED: u32 = 2;
+
+#[repr(C)]
+struct PointerAttributes {
+    kind: i32,
+    device: i32,
+    device_pointer: u64,
+    host_pointer: u64,
+    reserved: [u64; 8],
+}
+
+exports! {
+    status;
+
+    fn cudaMalloc(out: Out<u64>, bytes: u64) { allocate(&out, MemoryKind::Device, bytes, 0) }
+    fn cudaMallocHost(out: Out<u64>, bytes: u64) { allocate(&out, MemoryKind::Pinned, bytes, 0) }
+
+    fn cudaHostAlloc(out: Out<u64>, bytes: u64, flags: u32) {
+        require_flags(flags, 7)?;
+        allocate(&out, MemoryKind::Pinned, bytes, flags)
+    }
+
+    fn cudaMallocManaged(out: Out<u64>, bytes: u64, flags: u32) {
+        require(matches!(flags, 1 | 2), || "the flags must be cudaMemAttachGlobal or cudaMemAttachHost")?;
+        allocate(&out, MemoryKind::Managed, bytes, flags)
+    }
+
+    fn cudaMallocPitch(out: Out<u64>, pitch: Out<u64>, width: u64, height: u64) {
+        out.set(0).and(pitch.set(0))?;
+        let allocated = Runtime::get()?.allocate_pitched(width, height)?;
+        out.set(allocated.0).and(pitch.set(allocated.1))
+    }
+
+    fn cudaMalloc3D(out: Out<Pitched>, extent: Extent) {
+        out.set(Pitched::default())?;
+        let Extent { width, height, depth } = extent;
+        let (address, pitch) = Runtime::get()?.allocate_pitched(width, height.saturating_mul(depth))?;
+        out.set(Pitched { address, pitch, width, height })
+    }
+
+    fn cudaFree(address: u64) { Runtime::get()?.free(address) }
+    fn cudaFreeHost(address: u64) { Runtime::get()?.free_pinned(address) }
+
+    fn cudaHostRegister(address: u64, bytes: u64, flags: u32) {
+        require_flags(flags, 15)?;
+        Runtime::get()?.register_host(address, bytes, flags)
+    }
+
+    fn cudaHostUnregister(address: u64) { Runtime::get()?.unregister_host(address) }
+
+    fn cudaHostGetDevicePointer(out: Out<u64>, address: u64, flags: u32) {
+        require_flags(flags, 0)?;
+        host_flags(address).and_then(|_| out.set(address))
+    }
+
+    fn cudaHostGetFlags(flags: Out<u32>, address: u64) { flags.set(host_flags(address)? | MAPPED) }
+
+    fn cudaMemGetInfo(free: Out<u64>, total: Out<u64>) {
+        free.set_if_wanted(Runtime::get()?.free_bytes()).and(total.set_if_wanted(TOTAL_MEMORY))
+    }
+
+    fn cudaPointerGetAttributes(out: Out<PointerAttributes>, address: u64) {
+        let (kind, device, device_pointer, host_pointer) = match Runtime::get()?.buffer_at(address).map(|it| it.allocation.kind) {
+            None => (0, -2, 0, address),
+            Some(MemoryKind::Pinned | MemoryKind::Registered) => (1, 0, address, address),
+            Some(MemoryKind::Managed) => (3, 0, address, address),
+            Some(_) => (2, 0, address, 0),
+        };
+        out.set(PointerAttributes { kind, device, device_pointer, host_pointer, reserved: [0; 8] })
+    }
+
+    fn cudaGetSymbolAddress(out: Out<u64>, symbol: u64) { out.set(registry::variable(Runtime::get()?, symbol)?.allocation.base) }
+    fn cudaGetSymbolSize(out: Out<u64>, symbol: u64) { out.set(registry::variable(Runtime::get()?, symbol)?.allocation.len) }
+}
+
+/// A failure leaves a null pointer.
+fn allocate(out: &Out<u64>, kind: MemoryKind, bytes: u64, flags: u32) -> Result<()> {
+    out.set(0)?;
+    out.set(Runtime::get()?.allocate(kind, bytes, flags)?)
+}
+
+fn host_flags(address: u64) -> Result<u32> {
+    let runtime = Runtime::get()?;
+    let buffer = runtime.buffer_at(address).filter(|buffer| buffer.allocation.kind.is_host_visible());
+    let buffer = buffer.ok_or_else(|| Error::invalid_value("the pointer is not to pinned or registered memory"))?;
+    Ok(runtime.details(buffer.allocation.base).map_or(0, |details| details.flags))
+}

@@ -1,0 +1,13 @@
+//! The exported C functions. They only convert their arguments and call `warpcheck-runtime`.
+//!
+//! To add a call, write it in its family's `exports!` block and take its name out of the `refused` list.
+#![allow(non_snake_case, reason = "the functions have CUDA's names")]
+
+#[macro_use]
+mod boundary;
+mod cudart;
+mod pointers;
+
+/// The program's `malloc` is usually AddressSanitizer's, which is slow and keeps what is freed.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,0 +1,116 @@
+//! Why a call failed, and how that is reported.
+
+use warpcheck_report::{Finding, Kind, Level, Place, Record};
+
+use crate::process::reporter;
+use crate::{Call, Code};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug)]
+pub struct Error {
+    pub code: Code,
+    report: Report,
+}
+
+#[derive(Debug)]
+enum Report {
+    /// Reported already, or a consequence of something that was.
+    Nothing,
+    Finding {
+        kind: Kind,
+        level: Level,
+        reason: String,
+        help: Option<String>,
+    },
+    Refusal(String),
+}
+
+impl Error {
+    /// The program misused the call. `reason` says how, in words that make sense under the call's line.
+    pub fn new(code: Code, reason: impl Into<String>) -> Self {
+        Self::finding(code, Kind::ApiError, Level::Error, reason.into())
+    }
+
+    pub fn invalid_value(reason: impl Into<String>) -> Self {
+        Self::new(Code::InvalidValue, reason)
+    }
+
+    pub fn invalid_launch(code: Code, reason: impl Into<String>) -> Self {
+        Self::finding(code, Kind::InvalidLaunch, Level::Error, reason.into())
+    }
+
+    pub fn wrong_memory(code: Code, reason: impl Into<String>) -> Self {
+        Self::finding(code, Kind::WrongMemory, Level::Error, reason.into())
+    }
+
+    /// The failure is an ordinary answer, which a correct program may ask for.
+    pub fn answer(code: Code, reason: impl Into<String>) -> Self {
+        Self::finding(code, Kind::ApiError, Level::Note, reason.into())
+    }
+
+    pub fn quiet(code: Code) -> Self {
+        Self { code, report: Report::Nothing }
+    }
+
+    /// warpcheck cannot do what a GPU would, so the run counts as unchecked.
+    pub fn refused(code: Code, reason: impl Into<String>) -> Self {
+        Self { code, report: Report::Refusal(reason.into()) }
+    }
+
+    pub fn unsupported(feature: impl std::fmt::Display) -> Self {
+        Self::refused(Code::NotSupported, format!("{feature} is not supported"))
+    }
+
+    pub fn help(mut self, text: impl Into<String>) -> Self {
+        if let Report::Finding { help, .. } = &mut self.report {
+            *help = Some(text.into());
+        }
+        self
+    }
+
+    fn finding(code: Code, kind: Kind, level: Level, reason: String) -> Self {
+        Self { code, report: Report::Finding { kind, level, reason, help: None } }
+    }
+
+    /// Reports the failure of the current call, which returns the error that its API spells `code_name`.
+    #[cold]
+    pub fn report(self, code_name: &str) {
+        match self.report {
+            Report::Nothing => {}
+            Report::Refusal(reason) => refuse(reason, Some(Call::current().place())),
+            Report::Finding { kind, level, reason, help } => {
+                let call = Call::current();
+                reporter().raise((kind, self.code, &call.stack), 1, || {
+                    let finding = if kind == Kind::InvalidLaunch {
+                        Finding::new(kind, level, reason, call.place(), "the kernel does not run")
+                            .note(format!("the launch fails with {code_name}"), None)
+                    } else {
+                        let verb = if level == Level::Note { "returns" } else { "fails with" };
+                        Finding::new(kind, level, format!("`{}` {verb} {code_name}", call.name), call.place(), reason)
+                    };
+                    Finding { help, ..finding }
+                });
+            }
+        }
+    }
+}
+
+/// Says, once for each reason, that something was not checked.
+pub fn refuse(reason: String, place: Option<Place>) {
+    static GIVEN: parking_lot::Mutex<Vec<String>> = parking_lot::Mutex::new(Vec::new());
+    let mut given = GIVEN.lock();
+    if !given.contains(&reason) {
+        given.push(reason.clone());
+        reporter().write(Record::Refused { reason, place });
+    }
+}
+
+/// Fails with `cudaErrorInvalidValue` unless `condition` holds.
+pub fn require<R: Into<String>>(condition: bool, reason: impl FnOnce() -> R) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::invalid_value(reason())) }
+}
+
+pub fn require_flags(flags: u32, known: u32) -> Result<()> {
+    require(flags & !known == 0, || format!("{flags:#x} is not a valid set of flags"))
+}

@@ -1,0 +1,88 @@
+//! Events: points in a stream that the host or another stream can wait for.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use warpcheck_checks::streams::{Clock, Work};
+
+use crate::operation::Job;
+use crate::{Call, Code, Error, Result, Runtime, Stream, require, require_flags};
+
+pub struct Event {
+    flags: u32,
+    /// Where it was last recorded.
+    pub mark: Mutex<Option<Mark>>,
+}
+
+/// A point in a stream.
+#[derive(Clone)]
+pub struct Mark {
+    work: Arc<Work>,
+    reached: Arc<OnceLock<Instant>>,
+}
+
+impl Event {
+    const BLOCKING_SYNC: u32 = 1;
+    const DISABLE_TIMING: u32 = 2;
+    const INTERPROCESS: u32 = 4;
+
+    pub fn new(flags: u32) -> Result<Self> {
+        require_flags(flags, Self::BLOCKING_SYNC | Self::DISABLE_TIMING | Self::INTERPROCESS)?;
+        let is_timed = flags & Self::DISABLE_TIMING == 0;
+        require(flags & Self::INTERPROCESS == 0 || !is_timed, || "an interprocess event must disable timing")?;
+        Ok(Self { flags, mark: Mutex::default() })
+    }
+
+    /// An event that was never recorded waits for nothing.
+    fn clock(&self) -> Clock {
+        self.mark.lock().as_ref().map(|mark| mark.work.clock.clone()).unwrap_or_default()
+    }
+
+    fn timed_mark(&self) -> Result<Mark> {
+        let invalid = |reason| Error::new(Code::InvalidResourceHandle, reason);
+        if self.flags & Self::DISABLE_TIMING != 0 {
+            return Err(invalid("one of the events was created with timing disabled"));
+        }
+        self.mark.lock().clone().ok_or_else(|| invalid("one of the events was never recorded"))
+    }
+}
+
+impl Runtime {
+    /// The point after all that `stream` has been given.
+    pub fn mark(&'static self, stream: &Stream) -> Mark {
+        let reached = Arc::new(OnceLock::new());
+        Mark { work: self.enqueue(stream, Call::unlocated(), None, Job::Mark(Some(reached.clone()))), reached }
+    }
+
+    /// Makes what `stream` is given from now on wait for `mark`.
+    pub fn order_after(&'static self, stream: &Stream, mark: &Mark) {
+        self.enqueue(stream, Call::unlocated(), Some(&mark.work.clock), Job::Mark(None));
+    }
+
+    pub fn record_event(&'static self, event: &Event, stream: &Stream) -> Result<()> {
+        *event.mark.lock() = Some(self.mark(stream));
+        Ok(())
+    }
+
+    pub fn stream_wait_event(&'static self, stream: &Stream, event: &Event) -> Result<()> {
+        let mark = event.mark.lock().clone();
+        mark.inspect(|mark| self.order_after(stream, mark));
+        Ok(())
+    }
+
+    pub fn synchronise_event(&'static self, event: &Event) -> Result<()> {
+        self.wait_for(&event.clock())
+    }
+
+    pub fn query_event(&'static self, event: &Event) -> Result<()> {
+        self.query(&event.clock())
+    }
+
+    pub fn elapsed_milliseconds(&'static self, start: &Event, end: &Event) -> Result<f32> {
+        let marks = [start.timed_mark()?, end.timed_mark()?];
+        marks.iter().try_for_each(|mark| self.query(&mark.work.clock))?;
+        let [start, end] = marks.map(|mark| *mark.reached.get_or_init(Instant::now));
+        Ok(((end - start).as_secs_f32() - (start - end).as_secs_f32()) * 1000.0)
+    }
+}

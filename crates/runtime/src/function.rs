@@ -1,0 +1,143 @@
+//! A kernel with its attributes, and how many of its blocks the device holds.
+
+use std::ffi::CString;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use warpcheck_engine::{Kernel, MULTIPROCESSORS, Program};
+
+use crate::properties::{DEFAULT_SHARED, MOST_SHARED, MOST_THREADS, MULTIPROCESSOR_SHARED};
+use crate::{Error, MemoryKind, Result, Shape, require};
+
+/// PTX does not say how many registers a kernel gets. This many never limit a launch.
+const REGISTERS: i32 = 32;
+const SHARED_GRANULE: u32 = 128;
+
+pub struct Function {
+    pub kernel: Arc<Kernel>,
+    pub mangled_name: CString,
+    pub(crate) name: Arc<str>,
+    attributes: Mutex<FunctionAttributes>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FunctionAttributes {
+    pub most_threads: u32,
+    pub static_shared: u32,
+    pub constant_bytes: u64,
+    pub local_bytes: u32,
+    pub architecture: u32,
+    pub most_dynamic_shared: u32,
+    pub shared_carveout: i32,
+    pub needs_cluster: bool,
+    /// Zeros unless the kernel fixes its cluster's shape.
+    pub cluster: [u32; 3],
+    pub allows_large_clusters: bool,
+    pub cluster_policy: i32,
+}
+
+impl Function {
+    pub(crate) fn new(kernel: Arc<Kernel>, program: &Program, architecture: u32) -> Self {
+        let directives = kernel.shape;
+        let bound = directives.required_threads.or(directives.max_threads);
+        let constants = program.variables().filter(|variable| variable.allocation.kind == MemoryKind::Constant);
+        let attributes = FunctionAttributes {
+            most_threads: bound.map_or(MOST_THREADS, |bound| volume(bound).min(MOST_THREADS.into()) as u32),
+            static_shared: kernel.static_shared,
+            constant_bytes: constants.map(|variable| variable.allocation.len).sum(),
+            local_bytes: kernel.local_bytes,
+            architecture,
+            most_dynamic_shared: DEFAULT_SHARED.saturating_sub(kernel.static_shared),
+            shared_carveout: -1,
+            needs_cluster: directives.explicit_cluster,
+            cluster: directives.required_cluster.unwrap_or_default(),
+            allows_large_clusters: false,
+            cluster_policy: 0,
+        };
+        Self {
+            mangled_name: CString::new(kernel.mangled_name.as_str()).unwrap_or_default(),
+            name: kernel.name.as_str().into(),
+            attributes: Mutex::new(attributes),
+            kernel,
+        }
+    }
+
+    pub fn attributes(&self) -> FunctionAttributes {
+        *self.attributes.lock()
+    }
+
+    /// By the number that both APIs give an attribute.
+    pub fn attribute(&self, number: i32) -> Result<i32> {
+        let it = self.attributes();
+        Ok(match number {
+            0 => it.most_threads as i32,
+            1 => it.static_shared as i32,
+            2 => it.constant_bytes as i32,
+            3 => it.local_bytes as i32,
+            4 => REGISTERS,
+            5 => it.architecture as i32,
+            6 => 90,
+            7 => 0,
+            8 => it.most_dynamic_shared as i32,
+            9 => it.shared_carveout,
+            10 => it.needs_cluster.into(),
+            11..=13 => it.cluster[number as usize - 11] as i32,
+            14 => it.allows_large_clusters.into(),
+            15 => it.cluster_policy,
+            _ => return Err(Error::invalid_value(format!("there is no function attribute {number}"))),
+        })
+    }
+
+    pub fn set_attribute(&self, number: i32, value: i32) -> Result<()> {
+        let within = |what: &str, least: i32, most: i32| {
+            require((least..=most).contains(&value), || format!("{what} may be {least} to {most}, and not {value}"))
+        };
+        let mut it = self.attributes.lock();
+        match number {
+            8 => {
+                within("this kernel's dynamic shared size", 0, MOST_SHARED.saturating_sub(it.static_shared) as i32)?;
+                it.most_dynamic_shared = value as u32;
+            }
+            9 => {
+                within("the carve-out", -1, 100)?;
+                it.shared_carveout = value;
+            }
+            11..=13 => {
+                within("a side of a cluster", 0, 16)?;
+                require(self.kernel.shape.required_cluster.is_none(), || "`__cluster_dims__` has fixed the shape")?;
+                it.cluster[number as usize - 11] = value as u32;
+            }
+            14 => it.allows_large_clusters = value != 0,
+            15 => it.cluster_policy = value,
+            _ => return Err(Error::invalid_value(format!("function attribute {number} cannot be set"))),
+        }
+        Ok(())
+    }
+
+    pub fn blocks_per_multiprocessor(&self, threads: u64, dynamic_shared: u64) -> Result<u32> {
+        require(threads > 0, || "a block needs at least one thread")?;
+        let fits = threads <= MOST_THREADS.into() && dynamic_shared <= self.attributes().most_dynamic_shared.into();
+        Ok(if fits { self.kernel.blocks_per_multiprocessor(threads as u32, dynamic_shared as u32) } else { 0 })
+    }
+
+    pub fn resident_blocks(&self, shape: &Shape) -> Result<u32> {
+        Ok(self.blocks_per_multiprocessor(volume(shape.block), shape.dynamic_shared)? * MULTIPROCESSORS)
+    }
+
+    /// The dynamic shared memory left for each of `blocks` on one multiprocessor.
+    pub fn available_shared(&self, blocks: u32) -> Result<u32> {
+        require(blocks > 0, || "the number of blocks must be positive")?;
+        let it = self.attributes();
+        let share = MULTIPROCESSOR_SHARED / blocks / SHARED_GRANULE * SHARED_GRANULE;
+        Ok(share.saturating_sub(it.static_shared).min(it.most_dynamic_shared))
+    }
+
+    pub fn largest_cluster(&self) -> u32 {
+        let most = if self.attributes().allows_large_clusters { 16 } else { 8 };
+        self.kernel.shape.max_cluster_blocks.map_or(most, |bound| bound.min(most))
+    }
+}
+
+pub(crate) fn volume(sides: [u32; 3]) -> u64 {
+    sides.iter().fold(1, |volume, &side| volume.saturating_mul(side.into()))
+}

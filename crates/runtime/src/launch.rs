@@ -1,0 +1,189 @@
+//! Which launches the device accepts, and which of them are checked.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use regex_lite::Regex;
+use warpcheck_engine::memory::Buffer;
+use warpcheck_engine::{Kernel, LaunchConfig};
+use warpcheck_report::Record;
+
+use crate::function::volume;
+use crate::process::{reporter, settings};
+use crate::properties::{DEFAULT_SHARED, LARGEST_BLOCK, LARGEST_GRID, MOST_SHARED, MOST_THREADS};
+use crate::{Code, Error, Function, Result, Runtime, refuse};
+
+#[derive(Clone)]
+pub struct KernelLaunch {
+    pub function: Arc<Function>,
+    pub shape: Shape,
+    /// Laid out as the kernel's `parameters` say.
+    pub parameters: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub cluster: Option<[u32; 3]>,
+    pub dynamic_shared: u64,
+    pub is_cooperative: bool,
+}
+
+impl KernelLaunch {
+    /// Fails as an H100 does when it refuses the launch.
+    pub fn validate(&self) -> Result<LaunchConfig> {
+        let Shape { grid, block, dynamic_shared, is_cooperative, .. } = self.shape;
+        self.check_sides("grid", "blocks", grid, LARGEST_GRID)?;
+        self.check_block()?;
+        self.check_shared()?;
+        let cluster = self.cluster()?;
+        if is_cooperative {
+            self.check_residency()?;
+        }
+        Ok(LaunchConfig {
+            grid,
+            block,
+            cluster,
+            dynamic_shared: dynamic_shared as u32,
+            parameters: self.parameters.clone(),
+            is_cooperative,
+            seed: settings().seed,
+            workers: crate::schedule::worker_count(),
+        })
+    }
+
+    /// The live buffers that the parameters seem to point into.
+    pub(crate) fn buffers(&self, runtime: &Runtime) -> impl Iterator<Item = Arc<Buffer>> {
+        let words = self.parameters.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word));
+        words.filter_map(|word| runtime.buffer_at(word))
+    }
+
+    fn check_sides(&self, whole: &str, parts: &str, sides: [u32; 3], largest: [u32; 3]) -> Result<()> {
+        let what = || format!("a {whole} of {} {parts}", show(sides));
+        if sides.contains(&0) {
+            return Err(self
+                .refusal(Code::InvalidValue, format!("{}, which is empty", what()))
+                .help("round a count of blocks up, as in (n + block - 1) / block, and skip the launch when n is 0."));
+        }
+        match (0..3).find(|&axis| sides[axis] > largest[axis]) {
+            Some(axis) => Err(self.refusal(
+                Code::InvalidValue,
+                format!("{}, and the most along {} is {}", what(), ["x", "y", "z"][axis], largest[axis]),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn check_block(&self) -> Result<()> {
+        let (block, most) = (self.shape.block, self.function.attributes().most_threads);
+        if volume(block) > most.into() {
+            let bound = if most < MOST_THREADS { "its `__launch_bounds__` allow" } else { "a block may have" };
+            return Err(self
+                .refusal(Code::InvalidValue, format!("{} threads in a block, and {bound} {most}", volume(block)))
+                .help("use smaller blocks and more of them. The grid comes first in <<<grid, block>>>."));
+        }
+        self.check_sides("block", "threads", block, LARGEST_BLOCK)?;
+        match self.function.kernel.shape.required_threads.filter(|&required| required != block) {
+            Some(required) => Err(self.refusal(
+                Code::InvalidValue,
+                format!("a block of {} threads, and it requires {}", show(block), show(required)),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn check_shared(&self) -> Result<()> {
+        let (asked, it) = (self.shape.dynamic_shared, self.function.attributes());
+        if it.static_shared > DEFAULT_SHARED {
+            let what = format!("{} bytes of static shared memory, and the limit is {DEFAULT_SHARED}", it.static_shared);
+            return Err(self.refusal(Code::InvalidPtx, what).help("only dynamic shared memory can be larger."));
+        }
+        if asked <= it.most_dynamic_shared.into() {
+            return Ok(());
+        }
+        let what = format!("{asked} bytes of dynamic shared memory, and its limit is {}", it.most_dynamic_shared);
+        Err(self.refusal(Code::InvalidValue, what).help(format!(
+            "cudaFuncSetAttribute with cudaFuncAttributeMaxDynamicSharedMemorySize raises the limit, up to {}.",
+            MOST_SHARED - it.static_shared
+        )))
+    }
+
+    fn cluster(&self) -> Result<[u32; 3]> {
+        let (grid, it) = (self.shape.grid, self.function.attributes());
+        let fixed = (it.cluster != [0; 3]).then(|| it.cluster.map(|side| side.max(1)));
+        let Some(cluster) = self.shape.cluster.filter(|&cluster| cluster != [0; 3]).or(fixed) else {
+            let refusal = || self.refusal(Code::InvalidClusterSize, "no cluster shape, and it needs one".into());
+            return if it.needs_cluster { Err(refusal()) } else { Ok([1; 3]) };
+        };
+        let objection = if let Some(fixed) = fixed.filter(|&fixed| fixed != cluster) {
+            format!("and it requires {}", show(fixed))
+        } else if volume(cluster) > self.function.largest_cluster().into() {
+            format!("and a cluster may have {}", self.function.largest_cluster())
+        } else if (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
+            format!("which do not divide the grid of {}", show(grid))
+        } else {
+            return Ok(cluster);
+        };
+        Err(self.refusal(Code::InvalidClusterSize, format!("clusters of {} blocks, {objection}", show(cluster))))
+    }
+
+    fn check_residency(&self) -> Result<()> {
+        let (blocks, resident) = (volume(self.shape.grid), self.function.resident_blocks(&self.shape)?);
+        if blocks <= resident.into() {
+            return Ok(());
+        }
+        let what = format!("a cooperative grid of {blocks} blocks, and only {resident} fit on the device at once");
+        Err(self
+            .refusal(Code::CooperativeLaunchTooLarge, what)
+            .help("size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor, and loop over the data."))
+    }
+
+    fn refusal(&self, code: Code, what: String) -> Error {
+        Error::invalid_launch(code, format!("`{}` is launched with {what}", self.function.name))
+    }
+}
+
+fn show(sides: [u32; 3]) -> String {
+    match sides {
+        [x, 1, 1] => x.to_string(),
+        [x, y, 1] => format!("{x} x {y}"),
+        [x, y, z] => format!("{x} x {y} x {z}"),
+    }
+}
+
+/// Applies `--kernel` and `--launches`, and counts.
+pub(crate) struct Selection {
+    kernel: Option<Regex>,
+    matched: AtomicU64,
+    checked: AtomicU64,
+    left_out: AtomicU64,
+}
+
+impl Selection {
+    pub fn new() -> Self {
+        let kernel = settings().kernel.as_ref().and_then(|pattern| {
+            Regex::new(pattern).map_err(|error| refuse(format!("bad `--kernel` pattern: {error}"), None)).ok()
+        });
+        Self { kernel, matched: 0.into(), checked: 0.into(), left_out: 0.into() }
+    }
+
+    /// Whether this launch, the next one, is checked.
+    pub fn admit(&self, kernel: &Kernel) -> bool {
+        let matches = |pattern: &Regex| pattern.is_match(&kernel.name) || pattern.is_match(&kernel.mangled_name);
+        let is_checked = self.kernel.as_ref().is_none_or(matches) && {
+            let number = self.matched.fetch_add(1, Relaxed) + 1;
+            settings().launches.as_ref().is_none_or(|chosen| chosen.contains(&number))
+        };
+        if (if is_checked { &self.checked } else { &self.left_out }).fetch_add(1, Relaxed) == 0 {
+            self.write_totals();
+        }
+        is_checked
+    }
+
+    pub fn write_totals(&self) {
+        reporter()
+            .write(Record::Launches { checked: self.checked.load(Relaxed), left_out: self.left_out.load(Relaxed) });
+    }
+}

@@ -1,0 +1,113 @@
+//! Freeing memory, and what is left unfreed at the end.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use warpcheck_checks::copies::{BadFree, leak};
+use warpcheck_checks::streams::Work;
+use warpcheck_engine::memory::{Buffer, Located};
+use warpcheck_report::{Kind, Place};
+
+use crate::process::{reporter, settings};
+use crate::{Call, Code, Error, MemoryKind, Result, Runtime};
+
+const ON_DEVICE: &[MemoryKind] = &[MemoryKind::Device, MemoryKind::Managed];
+
+impl Runtime {
+    /// Frees device or managed memory.
+    pub fn free(&'static self, address: u64) -> Result<()> {
+        self.free_now(address, ON_DEVICE)
+    }
+
+    pub fn free_pinned(&'static self, address: u64) -> Result<()> {
+        self.free_now(address, &[MemoryKind::Pinned])
+    }
+
+    fn free_now(&'static self, address: u64, kinds: &[MemoryKind]) -> Result<()> {
+        if address != 0 {
+            let buffer = self.claim(address, kinds, &Call::current())?;
+            self.synchronise()?;
+            self.release(&buffer, None);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn claim_for_free(&self, address: u64, call: &Call) -> Result<Arc<Buffer>> {
+        let is_from_pool = self.details(address).is_some_and(|details| details.pool.is_some());
+        self.claim(address, if is_from_pool { &[MemoryKind::Device, MemoryKind::Pinned] } else { ON_DEVICE }, call)
+    }
+
+    /// Checks a free, and marks the allocation as given up.
+    fn claim(&self, address: u64, kinds: &[MemoryKind], call: &Call) -> Result<Arc<Buffer>> {
+        let mut ledger = self.ledger.lock();
+        let fault = match self.device.memory.locate(address) {
+            Located::Inside(buffer) if buffer.allocation.base == address => {
+                let allocation = buffer.allocation.clone();
+                match ledger.details.get_mut(&address).filter(|_| kinds.contains(&allocation.kind)) {
+                    None => BadFree::WrongCall(allocation),
+                    Some(details) if details.freeing.is_some() => BadFree::Twice(allocation, details.freeing.clone()),
+                    Some(details) => {
+                        details.freeing = Some(call.place());
+                        details.pool.take().inspect(|pool| pool.give_back(allocation.len));
+                        return Ok(buffer);
+                    }
+                }
+            }
+            Located::Inside(buffer) => BadFree::NotAtStart(buffer.allocation.clone()),
+            Located::Freed(allocation) => BadFree::Twice(allocation.clone(), allocation.freed_at().cloned()),
+            Located::Outside(Some(nearest)) => BadFree::NotAtStart(nearest),
+            _ => BadFree::NeverAllocated,
+        };
+        if let Some(details) = fault.allocation().and_then(|allocation| ledger.details.get_mut(&allocation.base)) {
+            details.is_leak_explained = true;
+        }
+        drop(ledger);
+        if !settings().skip.memory {
+            reporter().raise((Kind::InvalidFree, &call.stack), 1, || fault.finding(call.name, call.place(), address));
+        }
+        Err(Error::quiet(Code::InvalidValue))
+    }
+
+    /// Frees a buffer at once: in stream order by `work`, or else by the host, which has waited.
+    pub(crate) fn release(&self, buffer: &Buffer, work: Option<&Arc<Work>>) {
+        let allocation = &buffer.allocation;
+        let mut ledger = self.ledger.lock();
+        let details = ledger.details.remove(&allocation.base);
+        if details.is_some() && allocation.kind == MemoryKind::Device {
+            ledger.device_bytes -= allocation.len;
+        }
+        drop(ledger);
+        let place = details.and_then(|details| details.freeing).unwrap_or_else(|| Call::current().place());
+        self.guards.freeing(allocation, || self.device.memory.free(allocation.base, Some(place)));
+        self.races.lock().freed(allocation, work.cloned());
+    }
+
+    pub(crate) fn free_all(&self) {
+        let bases: Vec<_> = self.ledger.lock().details.keys().copied().collect();
+        bases.into_iter().filter_map(|base| self.buffer_at(base)).for_each(|buffer| self.release(&buffer, None));
+        self.device.reset_heap();
+    }
+
+    pub(crate) fn report_leaks(&self) {
+        let ledger = self.ledger.lock();
+        let mut leaks: Vec<(MemoryKind, Place, u64, u64)> = Vec::new();
+        let mut positions = FxHashMap::default();
+        for buffer in self.device.memory.buffers() {
+            let allocation = &buffer.allocation;
+            let is_leaked = match ledger.details.get(&allocation.base) {
+                Some(details) => !details.is_leak_explained && allocation.kind != MemoryKind::Registered,
+                None => allocation.kind == MemoryKind::Heap,
+            };
+            let Some(place) = allocation.origin.place.clone().filter(|_| is_leaked) else { continue };
+            let position = *positions.entry(place.clone()).or_insert_with(|| {
+                leaks.push((allocation.kind, place, 0, 0));
+                leaks.len() - 1
+            });
+            leaks[position].2 += 1;
+            leaks[position].3 += allocation.len;
+        }
+        for (kind, place, count, bytes) in leaks {
+            reporter().raise((Kind::Leak, &place), 1, || leak(kind, place.clone(), count, bytes));
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Stream-ordered allocation. A pool only keeps accounts: every allocation is fresh, so that stale pointers are caught.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Details;
+use crate::operation::Job;
+use crate::{Call, Code, Error, MemoryKind, Result, Runtime, Stream, require};
+
+/// An H100's pools grow by this much at a time.
+const GRANULE: u64 = 32 << 20;
+
+pub struct Pool {
+    kind: MemoryKind,
+    /// 0 for no limit.
+    largest: u64,
+    /// By [`PoolAttribute`], from 1.
+    attributes: Mutex<[u64; 9]>,
+}
+
+/// Numbered as in both APIs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PoolAttribute(pub usize);
+
+const RELEASE_THRESHOLD: usize = 4;
+const RESERVED: usize = 5;
+const MOST_RESERVED: usize = 6;
+const USED: usize = 7;
+const MOST_USED: usize = 8;
+
+impl PoolAttribute {
+    /// The reuse policies are `int`s, and the rest have 64 bits.
+    pub fn size(self) -> Result<usize> {
+        require((1..=MOST_USED).contains(&self.0), || format!("there is no pool attribute {}", self.0))?;
+        Ok(if self.0 < RELEASE_THRESHOLD { 4 } else { 8 })
+    }
+}
+
+impl Pool {
+    pub fn new(kind: MemoryKind, largest: u64) -> Self {
+        Self { kind, largest, attributes: Mutex::new([0, 1, 1, 1, 0, 0, 0, 0, 0]) }
+    }
+
+    pub fn attribute(&self, attribute: PoolAttribute) -> Result<u64> {
+        attribute.size().map(|_| self.attributes.lock()[attribute.0])
+    }
+
+    pub fn set_attribute(&self, attribute: PoolAttribute, value: u64) -> Result<()> {
+        attribute.size()?;
+        let is_settable =
+            attribute.0 <= RELEASE_THRESHOLD || matches!(attribute.0, MOST_RESERVED | MOST_USED) && value == 0;
+        require(is_settable, || "a pool's use cannot be set, and its high marks only to 0")?;
+        self.attributes.lock()[attribute.0] = value;
+        Ok(())
+    }
+
+    pub fn trim(&self, keep: u64) {
+        let mut it = self.attributes.lock();
+        it[RESERVED] = it[RESERVED].min(keep.min(it[RESERVED]).max(it[USED]).next_multiple_of(GRANULE));
+    }
+
+    fn take(&self, bytes: u64) {
+        let mut it = self.attributes.lock();
+        it[USED] += bytes;
+        it[RESERVED] = it[RESERVED].max(it[USED].next_multiple_of(GRANULE));
+        it[MOST_USED] = it[MOST_USED].max(it[USED]);
+        it[MOST_RESERVED] = it[MOST_RESERVED].max(it[RESERVED]);
+    }
+
+    pub(super) fn give_back(&self, bytes: u64) {
+        let mut it = self.attributes.lock();
+        it[USED] -= bytes;
+        let threshold = it[RELEASE_THRESHOLD];
+        drop(it);
+        self.trim(threshold);
+    }
+}
+
+impl Runtime {
+    pub fn default_pool(&self) -> u64 {
+        self.ledger.lock().default_pool
+    }
+
+    pub fn current_pool(&self) -> u64 {
+        self.ledger.lock().current_pool
+    }
+
+    pub fn set_current_pool(&self, handle: u64) -> Result<()> {
+        self.pools.get(handle).map(|_| self.ledger.lock().current_pool = handle)
+    }
+
+    pub fn destroy_pool(&self, handle: u64) -> Result<()> {
+        let mut ledger = self.ledger.lock();
+        require(handle != ledger.default_pool, || "the default pool cannot be destroyed")?;
+        if ledger.current_pool == handle {
+            ledger.current_pool = ledger.default_pool;
+        }
+        self.pools.remove(handle).map(drop)
+    }
+
+    /// Only work that is ordered after this point of `stream` may use the memory.
+    pub fn allocate_in_stream(&'static self, stream: &Stream, pool: Arc<Pool>, bytes: u64) -> Result<u64> {
+        let used = pool.attributes.lock()[USED];
+        if pool.largest > 0 && bytes > pool.largest.saturating_sub(used) {
+            return Err(Error::answer(
+                Code::MemoryAllocation,
+                format!("the pool holds at most {} bytes", pool.largest),
+            ));
+        }
+        let address =
+            self.allocate_with(pool.kind, bytes, Details { pool: Some(pool.clone()), ..Details::default() })?;
+        if let Some(buffer) = self.buffer_at(address) {
+            pool.take(bytes);
+            let work = self.enqueue(stream, Call::current(), None, Job::Allocate);
+            self.races.lock().allocated(&buffer.allocation, work);
+        }
+        Ok(address)
+    }
+}

@@ -1,0 +1,67 @@
+//! The program's own memory, and the rights of its pages.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use warpcheck_engine::Device;
+use warpcheck_engine::memory::{Buffer, Origin};
+
+pub const PAGE: u64 = 4096;
+
+/// Bytes that the program has handed to an API call, and so promises to keep and to leave alone while they are used.
+pub struct HostMemory {
+    address: u64,
+    len: u64,
+}
+
+impl HostMemory {
+    /// Absent unless every byte is mapped.
+    pub fn new(address: u64, len: u64) -> Option<Self> {
+        let (start, end) = (address / PAGE * PAGE, address.checked_add(len).filter(|&end| end < 1 << 57)?);
+        // SAFETY: an asynchronous `msync` only checks that the pages exist.
+        let is_mapped = unsafe { libc::msync(start as *mut _, (end - start) as usize, libc::MS_ASYNC) } == 0;
+        is_mapped.then_some(Self { address, len })
+    }
+
+    pub fn read<T>(&self, bytes: Range<u64>, visit: impl FnOnce(&[u8]) -> T) -> T {
+        // SAFETY: the bytes are mapped, and the program's promise covers the rest.
+        visit(unsafe { &*self.slice(bytes) })
+    }
+
+    pub fn write(&self, bytes: Range<u64>, visit: impl FnOnce(&mut [u8])) {
+        // SAFETY: as in `read`.
+        visit(unsafe { &mut *self.slice(bytes) });
+    }
+
+    pub(crate) fn register(self, device: &Device, origin: Origin) -> Option<Arc<Buffer>> {
+        // SAFETY: the program promises to keep registered memory until it unregisters it.
+        unsafe { device.memory.register(self.address, self.len, origin) }.ok()
+    }
+
+    fn slice(&self, bytes: Range<u64>) -> *mut [u8] {
+        assert!(bytes.start <= bytes.end && bytes.end <= self.len);
+        std::ptr::slice_from_raw_parts_mut((self.address + bytes.start) as *mut u8, (bytes.end - bytes.start) as usize)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Rights {
+    None,
+    Read,
+    All,
+}
+
+/// Sets the rights of the pages that hold `addresses`, which must be the device's.
+pub fn protect(addresses: Range<u64>, rights: Rights) {
+    let start = addresses.start / PAGE * PAGE;
+    let protection = match rights {
+        Rights::None => libc::PROT_NONE,
+        Rights::Read => libc::PROT_READ,
+        Rights::All => libc::PROT_READ | libc::PROT_WRITE,
+    };
+    // SAFETY: only the program uses device addresses directly; the engine has a mapping of its own.
+    if unsafe { libc::mprotect(start as *mut _, (addresses.end - start) as usize, protection) } != 0 {
+        crate::refuse(format!("cannot protect memory: {}; try `--skip host`", std::io::Error::last_os_error()), None);
+        super::terminate(libc::SIGABRT);
+    }
+}

@@ -1,0 +1,33 @@
+//! The executable and the shared libraries that the process has loaded.
+
+use std::ffi::{CStr, c_int, c_void};
+
+use warpcheck_report::LoadedObject;
+
+pub fn loaded_objects() -> Vec<LoadedObject> {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, objects: *mut c_void) -> c_int {
+        // SAFETY: the loader describes one object, and `objects` is the vector passed below.
+        let (info, objects) = unsafe { (&*info, &mut *objects.cast::<Vec<LoadedObject>>()) };
+        // SAFETY: the loader keeps the name and the headers alive during this call.
+        let (name, headers) = unsafe {
+            (CStr::from_ptr(info.dlpi_name), std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()))
+        };
+        let segments = || headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let start = segments().map(|segment| segment.p_vaddr).min().unwrap_or(0);
+        let end = segments().map(|segment| segment.p_vaddr + segment.p_memsz).max().unwrap_or(0);
+        let path =
+            if name.is_empty() { std::env::current_exe() } else { std::path::absolute(&*name.to_string_lossy()) };
+        let bias = info.dlpi_addr;
+        objects.push(LoadedObject {
+            path: path.unwrap_or_default().to_string_lossy().into_owned(),
+            bias,
+            addresses: bias.wrapping_add(start)..bias.wrapping_add(end),
+        });
+        0
+    }
+
+    let mut objects: Vec<LoadedObject> = Vec::new();
+    // SAFETY: `visit` receives the pointer to `objects`, which nothing else uses meanwhile.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut objects).cast()) };
+    objects
+}

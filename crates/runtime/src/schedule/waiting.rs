@@ -1,0 +1,122 @@
+//! How host threads wait for operations, and what they learn by it.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::MutexGuard;
+use warpcheck_checks::streams::Clock;
+
+use super::Scheduler;
+use super::queues::{Queues, State};
+use crate::process::{self, reporter};
+use crate::{Code, Error, Result, Runtime};
+
+/// A thread that submits faster than the workers run is held back when the queues take this many bytes.
+const LARGEST_BACKLOG: u64 = 64 << 20;
+/// A launch that has stalled for this long is probably waiting for the host.
+const STALL: Duration = Duration::from_millis(20);
+/// A host thread that did not ask to wait is held for no longer than this.
+const LONGEST_HOLD: Duration = Duration::from_secs(5);
+
+impl Runtime {
+    pub(crate) fn wait_for(&'static self, clock: &Clock) -> Result<()> {
+        self.acknowledge(self.block_until(clock), clock);
+        self.check_sticky()
+    }
+
+    pub(crate) fn query(&'static self, clock: &Clock) -> Result<()> {
+        let mut queues = self.scheduler.queues.lock();
+        if queues.ended.covers(clock) {
+            self.acknowledge(queues, clock);
+            return self.check_sticky();
+        }
+        queues.host.failed_queries += 1;
+        drop(queues);
+        std::thread::yield_now();
+        Err(Error::answer(Code::NotReady, "the work has not finished yet"))
+    }
+
+    /// Waits for everything without flushing what kernels printed, and says whether one of them failed.
+    pub(crate) fn drain(&self) -> bool {
+        let is_own_callback = super::is_in_host_function();
+        let clock = if is_own_callback { Clock::default() } else { self.scheduler.everything() };
+        self.block_until(&clock).failure.is_some()
+    }
+
+    fn block_until(&self, clock: &Clock) -> MutexGuard<'_, Queues> {
+        let scheduler = &self.scheduler;
+        let mut queues = scheduler.queues.lock();
+        scheduler.note_rivals(&queues, clock);
+        queues.host.blocked_threads += 1;
+        if !queues.ended.covers(clock) {
+            scheduler.spin(&mut queues, scheduler.changes.load(Acquire));
+        }
+        while let Some(next) = clock.latest().filter(|&it| !queues.ended.includes(it)).map(|it| it.sequence).min() {
+            queues.host.wake_at = queues.host.wake_at.min(next);
+            scheduler.for_hosts.wait(&mut queues);
+        }
+        queues.host.blocked_threads -= 1;
+        queues
+    }
+
+    /// The host now knows that `clock` has ended. Only now does it learn of a failure, so that runs repeat.
+    pub(super) fn acknowledge(&self, mut queues: MutexGuard<'_, Queues>, clock: &Clock) {
+        queues.note_waited_for(clock);
+        if queues.waited_for.covers(&queues.active) {
+            queues.has_unordered = false;
+            self.races.lock().forget_all();
+        }
+        if let Some(code) = queues.failure {
+            _ = self.sticky.compare_exchange(0, code as i32, Relaxed, Relaxed);
+        }
+        let waited_for = queues.waited_for.clone();
+        drop(queues);
+        self.guards.open_unused(&waited_for);
+        process::print(&self.device.take_printed(), &self.device.take_assert_messages());
+        reporter().flush_counts();
+    }
+
+    pub(super) fn lock_with_room(&self) -> MutexGuard<'_, Queues> {
+        let mut queues = self.scheduler.queues.lock();
+        if queues.backlog > LARGEST_BACKLOG {
+            MutexGuard::unlocked(&mut queues, || self.hold(|queues| queues.backlog < LARGEST_BACKLOG / 2));
+        }
+        let thread = process::thread_identity();
+        queues.host.has_several_threads |= *queues.host.first_thread.get_or_insert(thread) != thread;
+        self.scheduler.is_unrivalled.store(false, Relaxed);
+        queues
+    }
+
+    /// Lets `clock` end, unless it may be waiting for the host. This does not count as synchronising.
+    pub(crate) fn let_end(&self, clock: &Clock) {
+        self.hold(|queues| queues.ended.covers(clock) || self.races.lock().is_talking_to_host());
+    }
+
+    fn hold(&self, is_enough: impl Fn(&Queues) -> bool) {
+        let start = Instant::now();
+        let may_wait_for_host = |state: &State| match state {
+            State::InHostFunction => true,
+            State::Running(_, pace) => pace.stalled_since.is_some_and(|since| since.elapsed() > STALL),
+            State::Queued(_) | State::Taken => false,
+        };
+        while start.elapsed() < LONGEST_HOLD {
+            let queues = self.scheduler.queues.lock();
+            if is_enough(&queues) || queues.ready_states().all(may_wait_for_host) {
+                return;
+            }
+            drop(queues);
+            std::thread::sleep((start.elapsed() / 8).min(Duration::from_millis(1)));
+        }
+    }
+}
+
+impl Scheduler {
+    /// The calling thread is about to wait for `clock`.
+    pub(super) fn note_rivals(&self, queues: &Queues, clock: &Clock) {
+        let mut known = queues.waited_for.clone();
+        known.join(clock);
+        if !queues.has_unordered && !queues.host.has_several_threads && known.covers(&queues.active) {
+            self.is_unrivalled.store(true, Relaxed);
+        }
+    }
+}
