@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-const EXPORTS: &str = "libcudart.so.13 { global: cu[A-Z]*; cuda*; __cuda*; warpcheck_*; local: *; };\n";
+const EXPORTS: &str = "libnvrtc.so.13 { global: nvrtc*; };
+    libcudart.so.13 { global: cu[A-Z]*; cuda*; __cuda*; warpcheck_*; local: *; };\n";
 
 /// Returns the path of the shared object, which lies below `target_dir`.
 pub fn build(workspace: &Path, target_dir: &Path, profile: &str) -> io::Result<PathBuf> {

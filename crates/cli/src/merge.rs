@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use warpcheck_render::{Repeats, Report};
+use warpcheck_render::{Diagnostic, Repeats, Report};
 
 use crate::args::ReportArgs;
 use crate::output::{Output, read_sarif};
@@ -29,7 +29,9 @@ pub fn merge(inputs: &[PathBuf], args: &ReportArgs) -> Result<u8> {
         all.summary.absorb(report.summary);
     }
     for list in [&mut all.diagnostics, &mut all.known] {
-        list.iter_mut().for_each(|diagnostic| diagnostic.rename_files(|file| root.join(file).to_string_lossy().into()));
+        for at in list.iter_mut().flat_map(Diagnostic::locations_mut) {
+            at.file = root.join(&at.file).to_string_lossy().into();
+        }
         *list = warpcheck_render::merge(std::mem::take(list), Repeats::Largest);
     }
     output.publish(all, 0)

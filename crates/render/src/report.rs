@@ -133,11 +133,10 @@ impl Diagnostic {
         self.labels().take(if self.kind == Kind::DataRace { 2 } else { 1 }).filter_map(Span::location)
     }
 
-    pub fn rename_files(&mut self, rename: impl Fn(&str) -> String) {
+    /// Every location that has a file.
+    pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
         let spans = std::iter::once(&mut self.primary).chain(&mut self.related).chain(&mut self.notes);
-        for at in spans.flat_map(|span| &mut span.stack).filter(|at| !at.file.is_empty()) {
-            at.file = rename(&at.file);
-        }
+        spans.flat_map(|span| &mut span.stack).filter(|at| !at.file.is_empty())
     }
 }
 

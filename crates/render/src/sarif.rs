@@ -112,7 +112,7 @@ fn result(diagnostic: &Diagnostic, sources: &Sources) -> Value {
 /// Shards check out their sources in different places, and relative names still match.
 fn relative(diagnostic: &Diagnostic, sources: &Sources) -> Diagnostic {
     let mut diagnostic = diagnostic.clone();
-    diagnostic.rename_files(|file| sources.name(file).to_owned());
+    diagnostic.locations_mut().for_each(|at| at.file = sources.name(&at.file).to_owned());
     diagnostic
 }
 

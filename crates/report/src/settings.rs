@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 /// Names the folder that holds [`SETTINGS_FILE`] and receives each process's records.
 pub const RUN_DIR_VARIABLE: &str = "WARPCHECK_RUN_DIR";
 pub const SETTINGS_FILE: &str = "settings.json";
+/// The folder in the run's folder that receives the sources compiled at run time.
+pub const KEPT_SOURCES: &str = "sources";
+/// Names NVIDIA's NVRTC library, which ours passes calls on to.
+pub const NVRTC_VARIABLE: &str = "WARPCHECK_NVRTC";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

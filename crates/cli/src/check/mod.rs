@@ -1,5 +1,7 @@
 //! Runs a built program with warpcheck's library, and gathers what that wrote into a report.
 
+mod embedded;
+mod environment;
 mod frames;
 mod process;
 mod progress;
@@ -11,10 +13,12 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
 use warpcheck_render::{Repeats, Report, Span, Summary, counted, merge};
 
 use self::process::{Ending, Stop};
+use self::records::Records;
 use self::resolve::Resolver;
 use crate::args::{Check, CheckArgs};
 use crate::elf::{Linkage, is_driver_call};
@@ -49,12 +53,15 @@ pub fn check(
         bail!(obstacle);
     }
     signals::catch();
-    let mut resolver = Resolver::new(&library.file);
+    let mut resolver = Resolver::new(library, program);
     let mut all = Checked { report: Report::default(), status: 0 };
     let mut runs_made = 0;
     for run in 0..args.runs.map_or(1, u64::from) {
         let seed = args.seed.wrapping_add(run);
-        let (ending, records) = process::run(program, &linkage, library, &args.settings(seed), args.timeout)?;
+        let run_dir = TempDir::with_prefix("warpcheck-").context("cannot make a temporary folder")?;
+        let command = environment::prepare(run_dir.path(), program, &linkage, library, &args.settings(seed))?;
+        let mut records = Records::new(run_dir.path());
+        let ending = process::run(command, &mut records, args.timeout)?;
         let was_attached = records.was_attached() || args.allows_no_cuda;
         let mut report = records.into_report(&mut resolver);
         suppressions.filter(&mut report.diagnostics);

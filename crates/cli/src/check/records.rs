@@ -73,7 +73,7 @@ impl Records {
         })
     }
 
-    pub fn into_report(self, resolver: &mut Resolver) -> Report {
+    pub fn into_report(self, resolver: &mut Resolver<'_>) -> Report {
         let mut report = Report::default();
         for process in self.processes.into_values() {
             // A process that calls exec attaches again, and counts from the start.

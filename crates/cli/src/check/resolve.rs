@@ -2,27 +2,35 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use addr2line::Loader;
 use warpcheck_render::{Diagnostic, Location, Span};
 use warpcheck_report::{Finding, Frame, HostStack, LoadedObject, Place};
 
+use super::Program;
+use super::embedded::Embedded;
 use super::frames::{Files, without_launch_stubs};
+use crate::library::Library;
 
 /// The line itself and this many callers less one.
 const MOST_FRAMES: usize = 4;
 
-pub struct Resolver {
-    library: PathBuf,
+pub struct Resolver<'a> {
+    library: &'a Path,
     /// By path. Absent for our own library, and for objects that cannot be read.
     objects: HashMap<String, Option<Loader>>,
     files: Files,
+    embedded: Embedded<'a>,
 }
 
-impl Resolver {
-    pub fn new(library: &Path) -> Self {
-        Self { library: library.to_owned(), objects: HashMap::new(), files: Files::default() }
+impl<'a> Resolver<'a> {
+    pub fn new(library: &'a Library, program: &Program) -> Self {
+        let mut embedded = Embedded::new(&library.kept_sources);
+        let words = program.arguments.iter().map(Path::new).chain([program.path.as_path()]);
+        let scripts = words.filter(|word| word.extension().is_some_and(|extension| extension == "py"));
+        scripts.flat_map(Path::canonicalize).for_each(|script| embedded.suspect(&script.to_string_lossy()));
+        Self { library: &library.file, objects: HashMap::new(), files: Files::default(), embedded }
     }
 
     pub fn diagnostic(&mut self, finding: &Finding, objects: &[LoadedObject]) -> Diagnostic {
@@ -45,6 +53,8 @@ impl Resolver {
             ..Diagnostic::new(finding.kind, finding.level, &finding.message, primary)
         };
         self.move_to_launch(&mut diagnostic);
+        diagnostic.locations_mut().for_each(|at| self.embedded.suspect(&at.file));
+        diagnostic.locations_mut().for_each(|at| self.embedded.move_to_holder(at));
         diagnostic
     }
 

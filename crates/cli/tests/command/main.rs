@@ -2,6 +2,7 @@
 //!
 //! The ignored ones need other programs, which `.ci/run` installs.
 
+mod bindings;
 mod build;
 mod build_tools;
 mod policy;

@@ -1,0 +1,65 @@
+//! Finds a source that was compiled at run time in the file that holds it as a string.
+
+use std::path::Path;
+
+use warpcheck_render::{Location, Sources};
+
+pub struct Embedded<'a> {
+    /// Where the checked process keeps such sources.
+    folder: &'a Path,
+    /// The files that may hold one.
+    holders: Vec<String>,
+    sources: Sources,
+}
+
+impl<'a> Embedded<'a> {
+    pub fn new(folder: &'a Path) -> Self {
+        Self { folder, holders: Vec::new(), sources: Sources::new("/") }
+    }
+
+    pub fn suspect(&mut self, file: &str) {
+        if !Path::new(file).starts_with(self.folder) && !self.holders.iter().any(|holder| holder == file) {
+            self.holders.push(file.to_owned());
+        }
+    }
+
+    /// If no file holds the source, the location stays in the kept copy.
+    pub fn move_to_holder(&self, at: &mut Location) {
+        if !Path::new(&at.file).starts_with(self.folder) {
+            return;
+        }
+        let (source, index) = (self.sources.lines(&at.file), (at.line as usize).saturating_sub(1));
+        let found = |holder: &String| Some((holder.clone(), align(&source, index, &self.sources.lines(holder))?));
+        if let Some((file, index)) = self.holders.iter().find_map(found) {
+            (at.file, at.line) = (file, index as u32 + 1);
+        }
+    }
+}
+
+/// The line of `holder` that is `source[index]`. Escapes and placeholders may have changed up to half of the lines.
+fn align(source: &[String], index: usize, holder: &[String]) -> Option<usize> {
+    let holds = |at: usize, line: &String| holder.get(at).is_some_and(|text| text.contains(line.trim()));
+    let written: Vec<_> = source.iter().enumerate().filter(|(_, line)| !line.trim().is_empty()).collect();
+    let agreement = |at: usize| {
+        let agrees =
+            |(other, line): &&(usize, &String)| (at + other).checked_sub(index).is_some_and(|at| holds(at, line));
+        written.iter().filter(agrees).count()
+    };
+    let guilty = source.get(index)?;
+    let best = (0..holder.len()).filter(|&at| holds(at, guilty)).max_by_key(|&at| agreement(at));
+    best.filter(|&at| 2 * agreement(at) > written.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::align;
+
+    #[test]
+    fn a_repeated_line_is_found_by_its_neighbours() {
+        let lines = |text: &str| text.split('|').map(str::to_owned).collect::<Vec<_>>();
+        let holder = lines("A = '''|void a() {|x = 1;|}'''|B = '''void b() {|  x = 1;|  y = {SIZE};|}'''");
+        assert_eq!(align(&lines("|void a() {|x = 1;|}"), 2, &holder), Some(2));
+        assert_eq!(align(&lines("void b() {|x = 1;|y = 64;|}"), 1, &holder), Some(5));
+        assert_eq!(align(&lines("void c() {|z = 2;|x = 1;"), 2, &holder), None);
+    }
+}

@@ -1,0 +1,72 @@
+//! The run's folder, and the environment that leads a program to it.
+
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use warpcheck_report::{KEPT_SOURCES, NVRTC_VARIABLE, RUN_DIR_VARIABLE, SETTINGS_FILE, Settings};
+
+use super::Program;
+use crate::elf::Linkage;
+use crate::library::Library;
+
+/// The loader sees that these links lead to one file, so they share one device.
+const CUDA_NAMES: [&str; 4] = ["libcudart.so.13", "libcudart.so", "libcuda.so.1", "libcuda.so"];
+const NVRTC_NAMES: [&str; 2] = ["libnvrtc.so.13", "libnvrtc.so"];
+
+/// Faults must reach warpcheck's handler, and its library must be free to load and to map memory.
+const SHARING_WITH_SANITIZER: &str = "detect_leaks=0:handle_segv=0:handle_sigbus=0:use_sigaltstack=0:\
+    protect_shadow_gap=0:verify_asan_link_order=0:allocator_may_return_null=1";
+/// In our own builds AddressSanitizer is only asked for bounds, so the program must behave as it does without it.
+/// What it still reports, such as a double `free`, aborts as glibc would.
+const QUIET_SANITIZER: &str = ":abort_on_error=1:handle_sigfpe=0:alloc_dealloc_mismatch=0:new_delete_type_mismatch=0:\
+    detect_odr_violation=0:detect_stack_use_after_return=0:replace_intrin=0:replace_str=0:intercept_strlen=0:\
+    intercept_strchr=0:intercept_strndup=0:max_malloc_fill_size=0:malloc_context_size=2";
+
+pub fn prepare(
+    run_dir: &Path,
+    program: &Program,
+    linkage: &Linkage,
+    library: &Library,
+    settings: &Settings,
+) -> Result<Command> {
+    let users_own = env::var_os("LD_LIBRARY_PATH").filter(|folders| !folders.is_empty());
+    let folders: Vec<PathBuf> =
+        users_own.iter().flat_map(env::split_paths).chain(program.library_folders.clone()).collect();
+    let nvrtc = folders.iter().map(|folder| folder.join(NVRTC_NAMES[0])).find(|file| is_other_than(file, library));
+    let fill = || {
+        fs::write(run_dir.join(SETTINGS_FILE), serde_json::to_vec(settings)?)?;
+        fs::write(run_dir.join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
+        symlink(&library.kept_sources, run_dir.join(KEPT_SOURCES))?;
+        let mut names = CUDA_NAMES.iter().chain(nvrtc.iter().flat_map(|_| &NVRTC_NAMES));
+        names.try_for_each(|name| symlink(&library.file, run_dir.join(name)))
+    };
+    fill().with_context(|| format!("cannot write to {}", run_dir.display()))?;
+
+    let mut command = Command::new(&program.path);
+    command.args(program.arguments).env(RUN_DIR_VARIABLE, run_dir).envs(nvrtc.map(|file| (NVRTC_VARIABLE, file)));
+    command.env("LD_LIBRARY_PATH", env::join_paths([run_dir.to_owned()].iter().chain(&folders))?);
+    command.env("PYTHONPATH", before_users_own(run_dir, "PYTHONPATH"));
+    let quiet = if program.was_built_here { QUIET_SANITIZER } else { "" };
+    command.env("ASAN_OPTIONS", before_users_own([SHARING_WITH_SANITIZER, quiet].concat(), "ASAN_OPTIONS"));
+    if linkage.has_rpath && linkage.needs_cuda() {
+        command.env("LD_PRELOAD", before_users_own(run_dir.join(CUDA_NAMES[0]), "LD_PRELOAD"));
+    }
+    Ok(command)
+}
+
+/// Under another warpcheck, the first NVRTC on the path is ours.
+fn is_other_than(file: &Path, library: &Library) -> bool {
+    file.canonicalize().is_ok_and(|file| file != library.file)
+}
+
+fn before_users_own(ours: impl Into<OsString>, variable: &str) -> OsString {
+    let mut list = ours.into();
+    if let Some(theirs) = env::var_os(variable).filter(|theirs| !theirs.is_empty()) {
+        list.extend([":".into(), theirs]);
+    }
+    list
+}

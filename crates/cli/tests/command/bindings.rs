@@ -1,0 +1,36 @@
+//! Kernels that come from other compilers and other languages.
+
+use crate::{Folder, OVERRUN, RACE};
+
+#[test]
+#[ignore = "needs a clang++ that supports CUDA 13"]
+fn clang_compiles_too() {
+    let folder = Folder::new();
+    let answer = folder.run("warpcheck run --clang clang++-23 --sarif out.sarif FAULTS -- overrun race");
+    answer.exits(1).says("faults.cu:29").says("host buffers were not checked");
+    assert_eq!(folder.findings("out.sarif"), [RACE, OVERRUN]);
+}
+
+#[test]
+#[ignore = "needs numba-cuda"]
+fn numba_kernels_have_their_python_lines() {
+    let answer = Folder::new().run("warpcheck run python FIXTURES/python/with_numba.py");
+    answer.exits(1).says("first 1").says("error[out-of-bounds]").says("with_numba.py:8:").says("1 error");
+}
+
+#[test]
+#[ignore = "needs cuda-core"]
+fn a_kernel_in_a_python_string_has_the_scripts_lines() {
+    let answer = Folder::new().run("warpcheck run python FIXTURES/python/with_cuda_core.py");
+    answer.exits(1).says("error[out-of-bounds]").says("with_cuda_core.py:5:").says("1 error");
+}
+
+#[test]
+#[ignore = "downloads and compiles cudarc"]
+fn a_kernel_in_a_rust_string_has_the_programs_lines() {
+    let folder = Folder::new();
+    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/cudarc");
+    folder.run(&format!("cargo build --manifest-path FIXTURES/cudarc/Cargo.toml --target-dir '{target}'")).exits(0);
+    let answer = folder.run(&format!("warpcheck run '{target}/debug/with-cudarc'"));
+    answer.exits(1).says("first 7").says("error[out-of-bounds]").says("main.rs:5:").says("main.rs:16");
+}
