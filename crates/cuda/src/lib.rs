@@ -8,6 +8,9 @@ mod boundary;
 mod cudart;
 mod pointers;
 
+// Its functions are exported from the same shared object.
+use warpcheck_nvrtc as _;
+
 /// The program's `malloc` is usually AddressSanitizer's, which is slow and keeps what is freed.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
