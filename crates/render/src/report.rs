@@ -24,6 +24,8 @@ pub struct Diagnostic {
     pub notes: Vec<Span>,
     pub help: Option<String>,
     pub kernel: Option<String>,
+    /// Has meaning only within one process.
+    #[serde(skip)]
     pub cause: Option<String>,
     pub pictures: Vec<Picture>,
     pub count: u64,

@@ -81,8 +81,9 @@ pub fn parse(json: &[u8]) -> serde_json::Result<Report> {
 }
 
 fn rule(kind: Kind) -> Value {
-    let (summary, page) = (message(&kinds::summary(kind)), kinds::explanation(kind));
-    json!({ "id": kind, "shortDescription": summary, "help": { "text": message(page)["text"], "markdown": page } })
+    // The example is left out: viewers disagree on how braces are escaped.
+    let advice = kinds::explanation(kind).rsplit("```").next().unwrap_or_default().trim();
+    json!({ "id": kind, "shortDescription": message(&kinds::summary(kind)), "help": message(advice) })
 }
 
 fn result(diagnostic: &Diagnostic, sources: &Sources) -> Value {
@@ -138,9 +139,9 @@ fn location(at: &Location, text: &str, sources: &Sources) -> Value {
     location
 }
 
-/// Brackets would otherwise be read as links (section 3.11.6), as in `table[i](0)`.
+/// Braces would be read as placeholders (section 3.11.5), and `table[i](0)` as a link (section 3.11.6).
 fn message(text: &str) -> Value {
-    json!({ "text": text.replace("](", "] (") })
+    json!({ "text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (") })
 }
 
 fn uri(path: &str) -> String {

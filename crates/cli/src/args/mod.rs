@@ -168,8 +168,8 @@ pub fn parse(mut words: Vec<OsString>) -> anyhow::Result<Command> {
     let mut cli = Cli::command();
     cli.build();
     let subcommand = |name| cli.find_subcommand(name).expect("it is declared above");
-    // CTest and scripts take one file's name for compute-sanitizer, so either a link's name or its options select it.
-    let is_sanitizer_option = |word: &str| word != "--version" && word != "--help" && word.starts_with("--");
+    // CTest and scripts take one file's name for compute-sanitizer, so a link's name or a first option selects it.
+    let is_sanitizer_option = |word: &str| matches!(word.split('=').next(), Some("--log-file" | "--tool"));
     if words.first().is_some_and(|name| Path::new(name).ends_with(SANITIZER))
         || words.get(1).and_then(|word| word.to_str()).is_some_and(is_sanitizer_option)
     {

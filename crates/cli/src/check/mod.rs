@@ -63,8 +63,7 @@ pub fn check(
         let mut records = Records::new(run_dir.path());
         let ending = process::run(command, &mut records, args.timeout)?;
         let was_attached = records.was_attached() || args.allows_no_cuda;
-        let mut report = records.into_report(&mut resolver);
-        suppressions.filter(&mut report.diagnostics);
+        let mut report = records.into_report(&mut resolver, suppressions);
         explain_ending(&mut report.summary, &ending, args);
         if let Some(reason) = bypass(program, &linkage, library, &ending, was_attached) {
             report.summary.refuse(Span::plain(reason));

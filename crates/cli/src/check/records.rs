@@ -6,11 +6,12 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use warpcheck_render::{Report, Span};
+use warpcheck_render::{Diagnostic, Repeats, Report, Span, merge};
 use warpcheck_report::{LoadedObject, Record};
 
 use super::progress::Progress;
 use super::resolve::Resolver;
+use crate::suppress::Suppressions;
 
 pub struct Records {
     run_dir: PathBuf,
@@ -73,22 +74,27 @@ impl Records {
         })
     }
 
-    pub fn into_report(self, resolver: &mut Resolver<'_>) -> Report {
+    pub fn into_report(self, resolver: &mut Resolver, suppressions: &mut Suppressions) -> Report {
         let mut report = Report::default();
         for process in self.processes.into_values() {
             // A process that calls exec attaches again, and counts from the start.
             for records in process.records.split(|record| *record == Record::Attached) {
-                add_program(&mut report, records, resolver);
+                let mut own = read_program(records, resolver);
+                // Before merging, which could hide a line that is not suppressed behind one that is.
+                suppressions.filter(&mut own.diagnostics);
+                own.diagnostics = merge(own.diagnostics, Repeats::Add);
+                report.diagnostics.extend(own.diagnostics.into_iter().map(|found| Diagnostic { cause: None, ..found }));
+                report.summary.absorb(own.summary);
             }
         }
         report
     }
 }
 
-fn add_program(report: &mut Report, records: &[Record], resolver: &mut Resolver) {
+fn read_program(records: &[Record], resolver: &mut Resolver) -> Report {
+    let mut report = Report::default();
     let mut objects: &[LoadedObject] = &[];
     let mut index_of = HashMap::new();
-    let mut launches = (0, 0);
     for record in records {
         match record {
             Record::Attached | Record::Progress { .. } => {}
@@ -102,7 +108,9 @@ fn add_program(report: &mut Report, records: &[Record], resolver: &mut Resolver)
                     report.diagnostics[index].count = *count;
                 }
             }
-            Record::Launches { checked, left_out } => launches = (*checked, *left_out),
+            Record::Launches { checked, left_out } => {
+                (report.summary.launches_checked, report.summary.launches_left_out) = (*checked, *left_out)
+            }
             Record::Refused { reason, place } => {
                 let stack = place.as_ref().map(|place| resolver.stack(place, objects)).unwrap_or_default();
                 report.summary.refuse(Span { text: reason.clone(), stack });
@@ -110,6 +118,5 @@ fn add_program(report: &mut Report, records: &[Record], resolver: &mut Resolver)
             Record::Remark(remark) => report.summary.remark(remark),
         }
     }
-    report.summary.launches_checked += launches.0;
-    report.summary.launches_left_out += launches.1;
+    report
 }

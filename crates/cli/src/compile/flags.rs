@@ -44,7 +44,10 @@ impl Flags {
                 }
                 _ => word.split_once('=').unwrap_or((word, "")),
             };
-            if flags.note(name, value) {
+            if name == "-cubin" || name == "--cubin" {
+                // The driver API loads either, and only this one can hold PTX.
+                flags.kept.push("-fatbin".to_owned());
+            } else if flags.note(name, value) {
                 flags.kept.extend(std::iter::once(word).chain(next).cloned());
             }
         }

@@ -80,7 +80,8 @@ fn fill(root: &Path, toolkit: &Toolkit, warpcheck: &Path) -> Result<()> {
     fs::write(include.join("warpcheck.h"), StandIn::HEADER)?;
     fs::write(root.join("settings.cmake"), CMAKE_SETTINGS)?;
 
-    fs::copy(&toolkit.nvcc, root.join(REAL_NVCC))?;
+    let real = root.join(REAL_NVCC);
+    fs::hard_link(&toolkit.nvcc, &real).or_else(|_| fs::copy(&toolkit.nvcc, &real).map(drop))?;
     let quoted = |path: &Path| Ok::<_, anyhow::Error>(shlex::try_quote(&path.to_string_lossy())?.into_owned());
     for command in COMMANDS {
         let (nvcc, warpcheck) = (quoted(&toolkit.nvcc)?, quoted(warpcheck)?);

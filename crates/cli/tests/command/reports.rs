@@ -35,8 +35,9 @@ fn sarif_passes_its_schema() {
     folder.run("warpcheck run --sarif 2.sarif --root FIXTURES --baseline 1.sarif FAULTS -- overrun race leak");
     folder.run("warpcheck run --sarif 3.sarif FAULTS -- race");
     folder.run("warpcheck run --sarif 4.sarif true");
-    let mut check =
-        folder.command("check-jsonschema --default-filetype json 1.sarif 2.sarif 3.sarif 4.sarif --schemafile");
+    let mut check = folder.command(
+        "check-jsonschema --regex-variant python --default-filetype json 1.sarif 2.sarif 3.sarif 4.sarif --schemafile",
+    );
     crate::Answer::from(check.arg(std::env::var("SARIF_SCHEMA").unwrap()).output().unwrap()).exits(0);
 }
 
