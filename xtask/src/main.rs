@@ -2,6 +2,7 @@
 
 #[path = "../../crates/cli/build/library.rs"]
 mod library;
+mod ptx;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -10,6 +11,7 @@ use std::{env, io};
 const USAGE: &str = "\
 cargo xtask library [--quick]   build only the runtime library and print its path, for WARPCHECK_LIBRARY
 cargo xtask bless [NAME]        write the report snapshots and the generated manual pages again
+cargo xtask ptx                 compile the kernels under programs/ again, with $NVCC or else nvcc
 cargo xtask bench [OPTIONS]     print the benchmark tables; --help lists the options";
 
 fn main() -> ExitCode {
@@ -18,6 +20,7 @@ fn main() -> ExitCode {
         ["library"] => build_library("release"),
         ["library", "--quick"] => build_library("quick"),
         ["bless", names @ ..] => bless(names),
+        ["ptx"] => ptx::regenerate(),
         ["bench", options @ ..] => bench(options),
         _ => Err(io::Error::other(USAGE)),
     };

@@ -1,0 +1,134 @@
+//! NumPy's `.npy` files: versions 1 to 3, either byte order, C or Fortran order.
+
+mod dtype;
+mod header;
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::Path;
+
+use bytemuck::Pod;
+
+pub use dtype::{Dtype, Kind};
+use header::Header;
+
+use crate::{Error, Result, memory, output};
+
+/// An array in C order and the host's byte order.
+pub struct Array {
+    dtype: Dtype,
+    shape: Vec<usize>,
+    /// Words of the widest element, so that the bytes are aligned for every type.
+    storage: Vec<u128>,
+}
+
+impl Array {
+    pub fn zeros(dtype: Dtype, shape: &[usize]) -> Result<Array> {
+        let storage = memory::zeroed(byte_count(dtype, shape).div_ceil(size_of::<u128>()))?;
+        Ok(Array { dtype, shape: shape.to_vec(), storage })
+    }
+
+    /// A one-dimensional array of `element(0)`, `element(1)` and so on, which have the size of `dtype`.
+    pub fn from_fn<T: Pod>(dtype: Dtype, count: usize, element: impl Fn(usize) -> T) -> Result<Array> {
+        let mut array = Array::zeros(dtype, &[count])?;
+        array.values_mut().iter_mut().enumerate().for_each(|(at, value)| *value = element(at));
+        Ok(array)
+    }
+
+    pub fn read(path: &Path) -> Result<Array> {
+        let mut file = File::open(path).map_err(Error::at(path))?;
+        let header = Header::read(&mut file).map_err(Error::at(path))?;
+        require_length(&mut file, &header).map_err(Error::at(path))?;
+        let mut array = Array::zeros(header.dtype, &header.shape)?;
+        file.read_exact(array.values_mut()).map_err(|error| Error::at(path)(name_cut_off(error)))?;
+        if header.swapped {
+            array.values_mut::<u8>().chunks_exact_mut(header.dtype.scalar_size()).for_each(<[u8]>::reverse);
+        }
+        if header.fortran_order && array.shape.len() > 1 { array.reordered_from_fortran() } else { Ok(array) }
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        write(path, self.dtype, &self.shape, self.values::<u8>())
+    }
+
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn count(&self) -> usize {
+        byte_count(self.dtype, &self.shape) / self.dtype.size
+    }
+
+    /// The data seen as `T`, which is the element type, another of its size, or `u8`.
+    pub fn values<T: Pod>(&self) -> &[T] {
+        &bytemuck::cast_slice(&self.storage)[..byte_count(self.dtype, &self.shape) / size_of::<T>()]
+    }
+
+    pub fn values_mut<T: Pod>(&mut self) -> &mut [T] {
+        &mut bytemuck::cast_slice_mut(&mut self.storage)[..byte_count(self.dtype, &self.shape) / size_of::<T>()]
+    }
+
+    /// Booleans and integers of under 32 bits as `int32`, which spares the programs a kernel for each.
+    pub fn widened(self) -> Result<Array> {
+        match (self.dtype.kind, self.dtype.size) {
+            (Kind::Bool | Kind::Unsigned, 1) => self.widened_from::<u8>(),
+            (Kind::Unsigned, 2) => self.widened_from::<u16>(),
+            (Kind::Signed, 1) => self.widened_from::<i8>(),
+            (Kind::Signed, 2) => self.widened_from::<i16>(),
+            _ => Ok(self),
+        }
+    }
+
+    fn widened_from<T: Pod + Into<i32>>(self) -> Result<Array> {
+        let narrow = self.values::<T>();
+        let wide = Array::from_fn::<i32>(Dtype::I32, narrow.len(), |at| narrow[at].into())?;
+        Ok(Array { shape: self.shape, ..wide })
+    }
+
+    fn reordered_from_fortran(&self) -> Result<Array> {
+        let mut reordered = Array::zeros(self.dtype, &self.shape)?;
+        let (size, stored) = (self.dtype.size, self.values::<u8>());
+        for (position, element) in reordered.values_mut::<u8>().chunks_exact_mut(size).enumerate() {
+            // The digits of the position, with the axes' lengths as bases, are read in the opposite order.
+            let digits = self.shape.iter().rev();
+            let (_, from) = digits.fold((position, 0), |(rest, from), axis| (rest / axis, from * axis + rest % axis));
+            element.copy_from_slice(&stored[from * size..][..size]);
+        }
+        Ok(reordered)
+    }
+}
+
+pub fn write<T: Pod>(path: &Path, dtype: Dtype, shape: &[usize], values: &[T]) -> Result<()> {
+    output::write(path, |file| {
+        file.write_all(&header::encode(dtype, shape))?;
+        file.write_all(bytemuck::cast_slice(values))
+    })
+}
+
+/// Saturates, so that an absurd shape is refused as too large.
+fn byte_count(dtype: Dtype, shape: &[usize]) -> usize {
+    shape.iter().fold(dtype.size, |bytes, &axis| bytes.saturating_mul(axis))
+}
+
+/// Compares the length with the header's promise before memory is spent on it. A pipe has no length to ask for.
+fn require_length(file: &mut File, header: &Header) -> io::Result<()> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Ok(());
+    }
+    let found = metadata.len().saturating_sub(file.stream_position()?);
+    let promised = byte_count(header.dtype, &header.shape) as u64;
+    if found == promised {
+        return Ok(());
+    }
+    let fault = if found < promised { "is cut off" } else { "holds more than one array, or is damaged" };
+    Err(io::Error::other(format!("the file {fault}: its header promises {promised} bytes of data, and it has {found}")))
+}
+
+fn name_cut_off(error: io::Error) -> io::Error {
+    if error.kind() == io::ErrorKind::UnexpectedEof { io::Error::other("the file is cut off") } else { error }
+}

@@ -1,0 +1,30 @@
+// The kernels of the room simulation, for each precision and wall rule.
+#include "fused.cuh"
+#include "single.cuh"
+
+// These two are as in src/tiling.rs. A larger block would leave a thread too few registers for its planes.
+constexpr int FUSED_STEPS = 3;
+constexpr int MOST_THREADS = 768;
+
+#define STEP_KERNELS(suffix, RULE, Real)                                                                               \
+    extern "C" __global__ void single_##suffix(Room<Real> room, Pack<Real> *__restrict__ old,                          \
+                                               const Pack<Real> *__restrict__ now) {                                   \
+        single_step<RULE>(room, old, now);                                                                             \
+    }                                                                                                                  \
+    extern "C" __global__ void __launch_bounds__(MOST_THREADS)                                                         \
+        fused_##suffix(Room<Real> room, Pack<Real> *next_now, Pack<Real> *next_old, Pack<Real> *now, Pack<Real> *old,  \
+                       const Tap *taps, int driven, int count, const Real *drive, Real *trace, int step, int planes) { \
+        fused_steps<RULE, FUSED_STEPS, Real>(room, {next_now, next_old}, {now, old},                                   \
+                                             {taps, driven, count, drive, trace}, step, planes);                       \
+    }
+
+#define ROOM_KERNELS(precision, Real)                                                                                  \
+    STEP_KERNELS(cell_##precision, Rule::CELL, Real)                                                                   \
+    STEP_KERNELS(face_##precision, Rule::FACE, Real)                                                                   \
+    extern "C" __global__ void taps_##precision(Room<Real> room, Real *field, const Tap *taps, int driven, int count,  \
+                                                const Real *drive, Real *trace, int step) {                            \
+        drive_and_record<Real>(room, field, {taps, driven, count, drive, trace}, step);                                \
+    }
+
+ROOM_KERNELS(f32, float)
+ROOM_KERNELS(f64, double)

@@ -1,0 +1,36 @@
+// One step a pass, in place: half the memory of the fused pass, at the speed that memory allows.
+#pragma once
+#include "scheme.cuh"
+
+// A thread advances one pack. The grid covers a plane in x and the planes in y.
+template <Rule RULE, class Real>
+__device__ void single_step(const Room<Real> &room, Pack<Real> *__restrict__ old, const Pack<Real> *__restrict__ now) {
+    constexpr int SIZE = Pack<Real>::SIZE;
+    const unsigned in_plane = blockIdx.x * blockDim.x + threadIdx.x;
+    const int x = blockIdx.y, y = in_plane / room.packs_a_row, column = in_plane % room.packs_a_row;
+    if (y >= room.ny) return;
+
+    const size_t plane = room.packs_a_plane(), at = x * plane + in_plane;
+    Surroundings<Real> p;
+    p.centre = now[at];
+    p.x_before = now[x > 0 ? at - plane : at];
+    p.x_after = now[x < room.nx - 1 ? at + plane : at];
+    p.y_before = now[y > 0 ? at - room.packs_a_row : at];
+    p.y_after = now[y < room.ny - 1 ? at + room.packs_a_row : at];
+    p.z_before = column > 0 ? now[at - 1].node[SIZE - 1] : p.centre.node[0];
+    p.z_after = column < room.packs_a_row - 1 ? now[at + 1].node[0] : 0;
+    const Pack<Real> before = old[at];
+    old[at] = advance<RULE>(room, x, y, column * SIZE, p, before);
+}
+
+// One block drives the source and reads the receivers after each single step.
+template <class Real> __device__ void drive_and_record(const Room<Real> &room, Real *field, Taps<Real> taps, int step) {
+    const auto node = [&](int tap) -> Real & {
+        const Tap at = taps.all[tap];
+        return field[(at.x * room.packs_a_plane() + size_t(at.y) * room.packs_a_row) * Pack<Real>::SIZE + at.z];
+    };
+    if (threadIdx.x < taps.driven) node(threadIdx.x) += taps.driving(threadIdx.x, step);
+    __syncthreads();
+#pragma unroll 1
+    for (int tap = taps.driven + threadIdx.x; tap < taps.count; tap += blockDim.x) taps.record(tap, step, node(tap));
+}
