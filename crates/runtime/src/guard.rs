@@ -182,7 +182,8 @@ impl Runtime {
             return Resumption::Crash;
         }
         let describe = || host_touch(Place::Host(stack.clone()), kind, address, nearest);
-        reporter().raise((Kind::WrongMemory, &stack), 1, describe);
+        // Repeats are not counted, since only the first few fault.
+        reporter().raise((Kind::WrongMemory, &stack), 0, describe);
         let mut state = self.guards.state.lock();
         let touches = state.touches.entry(nearest.base).or_default();
         *touches += 1;

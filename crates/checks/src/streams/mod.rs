@@ -13,6 +13,8 @@ mod bits;
 mod clock;
 mod history;
 mod recorder;
+#[cfg(test)]
+mod tests;
 mod wording;
 mod work;
 

@@ -54,9 +54,10 @@ impl Recorder {
     }
 
     /// Records one side of a copy or a memset.
-    pub fn bulk(&self, allocation: &Arc<Allocation>, kind: AccessKind, rows: impl Iterator<Item = Range<u64>>) {
+    pub fn bulk(&self, allocation: &Arc<Allocation>, kind: AccessKind, rows: impl Iterator<Item = Range<u64>> + Clone) {
         if !self.is_unrivalled.load(Relaxed) {
-            let track = self.track(allocation, None, Usage::Plain(kind), 1);
+            let is_word = rows.clone().nth(1).is_none() && rows.clone().all(|row| row.end - row.start <= 8);
+            let track = self.track(allocation, None, if is_word { Usage::Word(kind) } else { Usage::Plain(kind) }, 1);
             rows.for_each(|row| track.bytes.add(row));
         }
     }

@@ -126,7 +126,7 @@ fn participle(usage: Usage) -> &'static str {
 
 fn forms(usage: Usage) -> (&'static str, &'static str) {
     match usage {
-        Usage::Plain(kind) | Usage::Strong { kind, .. } => match kind {
+        Usage::Plain(kind) | Usage::Word(kind) | Usage::Strong { kind, .. } => match kind {
             AccessKind::Read => ("reads", "read"),
             AccessKind::Write => ("writes", "written"),
             AccessKind::Atomic => ("updates", "updated atomically"),

@@ -55,6 +55,8 @@ pub(super) enum Usage {
         scope: Scope,
         is_observed: bool,
     },
+    /// A copy or memset of one word, with which the host can set or poll a flag in device memory.
+    Word(AccessKind),
     Allocate,
     Free,
 }
@@ -66,18 +68,30 @@ impl Use {
     }
 
     pub fn hands_over_to(&self, reader: &Self) -> bool {
-        let sets_flag = matches!(self.usage, Usage::Strong { .. }) && self.usage.writes();
-        sets_flag && self.has_released && matches!(reader.usage, Usage::Strong { is_observed: true, .. })
+        let has_released = self.has_released || matches!(self.usage, Usage::Word(_));
+        let observes = matches!(reader.usage, Usage::Strong { is_observed: true, .. } | Usage::Word(AccessKind::Read));
+        self.usage.writes() && has_released && observes && self.usage.may_share_with(reader.usage)
     }
 }
 
 impl Usage {
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Plain(AccessKind::Read) | Self::Strong { kind: AccessKind::Read, .. })
+        !matches!(self, Self::Plain(kind) | Self::Word(kind) | Self::Strong { kind, .. } if kind == AccessKind::Read)
     }
 
     pub fn conflicts_with(self, other: Self) -> bool {
-        (self.writes() || other.writes()) && !matches!((self, other), (Self::Strong { .. }, Self::Strong { .. }))
+        (self.writes() || other.writes()) && !self.may_share_with(other)
+    }
+
+    /// A memset beside atomic updates is a counter cleared at the wrong time, and no flag.
+    fn may_share_with(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Strong { .. }, Self::Strong { .. }) => true,
+            (Self::Word(_), Self::Strong { kind, .. }) | (Self::Strong { kind, .. }, Self::Word(_)) => {
+                kind != AccessKind::Atomic
+            }
+            _ => false,
+        }
     }
 
     /// A host's volatile and atomic accesses look like any other, so the device's side decides what is a flag.

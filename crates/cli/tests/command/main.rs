@@ -8,6 +8,7 @@ mod build_tools;
 mod policy;
 mod process;
 mod reports;
+mod runtime;
 mod sanitizer;
 mod toolkit;
 

@@ -8,6 +8,7 @@ mod functions;
 mod launch;
 mod managed;
 mod memory;
+mod pieces;
 mod pools;
 mod properties;
 mod refused;

@@ -12,6 +12,7 @@ use crate::process::{reporter, settings};
 use crate::{Call, Code, Error, MemoryKind, Result, Runtime};
 
 const ON_DEVICE: &[MemoryKind] = &[MemoryKind::Device, MemoryKind::Managed];
+const FROM_POOLS: &[MemoryKind] = &[MemoryKind::Device, MemoryKind::Managed, MemoryKind::Pinned];
 
 impl Runtime {
     /// Frees device or managed memory.
@@ -33,8 +34,9 @@ impl Runtime {
     }
 
     pub(crate) fn claim_for_free(&self, address: u64, call: &Call) -> Result<Arc<Buffer>> {
-        let is_from_pool = self.details(address).is_some_and(|details| details.pool.is_some());
-        self.claim(address, if is_from_pool { &[MemoryKind::Device, MemoryKind::Pinned] } else { ON_DEVICE }, call)
+        let is_piece = self.ledger.lock().pieces.contains_key(&address);
+        let is_from_pool = is_piece || self.details(address).is_some_and(|details| details.pool.is_some());
+        self.claim(address, if is_from_pool { FROM_POOLS } else { ON_DEVICE }, call)
     }
 
     /// Checks a free, and marks the allocation as given up.
@@ -73,10 +75,13 @@ impl Runtime {
         let allocation = &buffer.allocation;
         let mut ledger = self.ledger.lock();
         let details = ledger.details.remove(&allocation.base);
-        if details.is_some() && allocation.kind == MemoryKind::Device {
+        let is_piece = ledger.pieces.remove(&allocation.base).is_some();
+        if details.is_some() && allocation.kind == MemoryKind::Device && !is_piece {
             ledger.device_bytes -= allocation.len;
         }
+        let pieces = if is_piece { Vec::new() } else { ledger.pieces_of(allocation) };
         drop(ledger);
+        pieces.into_iter().filter_map(|base| self.buffer_at(base)).for_each(|piece| self.release(&piece, None));
         let place = details.and_then(|details| details.freeing).unwrap_or_else(|| Call::current().place());
         self.guards.freeing(allocation, || self.device.memory.free(allocation.base, Some(place)));
         self.races.lock().freed(allocation, work.cloned());

@@ -2,6 +2,7 @@
 
 mod free;
 mod managed;
+mod pieces;
 mod pools;
 
 use std::sync::Arc;
@@ -22,6 +23,8 @@ const HOST_MEMORY: u64 = 1 << 38;
 pub(crate) struct Ledger {
     /// For what the program allocated through the API, by address.
     details: FxHashMap<u64, Details>,
+    /// Pieces of the program's own pools: the address that each was given, and where it really lies.
+    pieces: FxHashMap<u64, u64>,
     device_bytes: u64,
     default_pool: u64,
     current_pool: u64,
@@ -36,14 +39,20 @@ pub struct Details {
     pub advice: Advice,
     /// The call that has queued its release.
     freeing: Option<Place>,
-    /// A failed attempt to free it has been reported, which also explains its leak.
+    /// A failed attempt to free it has been reported, or it is a piece of a pool, whose own leak is what counts.
     is_leak_explained: bool,
 }
 
 impl Ledger {
     pub fn new(pools: &Handles<Pool>) -> Self {
         let default_pool = pools.insert(Pool::new(MemoryKind::Device, 0));
-        Self { details: FxHashMap::default(), device_bytes: 0, default_pool, current_pool: default_pool }
+        Self {
+            details: FxHashMap::default(),
+            pieces: FxHashMap::default(),
+            device_bytes: 0,
+            default_pool,
+            current_pool: default_pool,
+        }
     }
 }
 
