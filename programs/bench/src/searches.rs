@@ -39,7 +39,7 @@ pub fn digest(gpu: &Gpu) -> Result<()> {
     let mut noisy = lists::parse_file(include_str!("../../digest/examples/large.txt"))?;
     let mut random = Random::stream(Generator::Xorwow, 0, 0);
     noisy[2].iter_mut().for_each(|length| *length += random.below(8) as u32);
-    let (noisy, chains, steps) = (Puzzle::new(noisy, 1.0)?, 1 << 16, 1 << 11);
+    let (noisy, chains, steps) = (Puzzle::new(noisy, 1.0)?, 1 << 16, 1 << 10);
     let settings = Settings { chains: Some(chains), steps: Some(steps), rounds: Some(1), ..Settings::default() };
     let times = on_both(gpu, |device| solve(device, &noisy, &settings, &mut ()).map(drop))?;
     print_row("digest, 65536 chains on the large example with noise", "CPU version", times, |seconds| {

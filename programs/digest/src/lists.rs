@@ -13,11 +13,17 @@ pub fn parse_lengths(text: &str) -> Result<Vec<u32>> {
     if let Some(word) = words.iter().find(|word| words.len() > 1 && word.contains(',')) {
         return Err(Error::Input(format!("{word:?} may be one length or several: use one kind of separator")));
     }
-    let parse = |number: &str| {
-        let fault = || Error::Input(format!("{number:?} is not a length: give whole base pairs, up to 2000000000"));
-        number.parse().map_err(|_| fault())
-    };
-    words.iter().flat_map(|word| word.split(',')).filter(|number| !number.is_empty()).map(parse).collect()
+    words.iter().flat_map(|word| word.split(',')).filter(|number| !number.is_empty()).map(parse_length).collect()
+}
+
+/// Spreadsheets also write whole numbers as 8479.0 or 8.479E+03. But in 8.000 the point may mark thousands.
+fn parse_length(number: &str) -> Result<u32> {
+    let value = number.parse().unwrap_or(f64::NAN);
+    require!(
+        f64::from(value as u32) == value && !number.ends_with(".000"),
+        "{number:?} is not a length: give whole base pairs, up to 2000000000"
+    );
+    Ok(value as u32)
 }
 
 /// A, B and C, as three lines or as three columns under those names. A line may start with its name, and then the
@@ -38,8 +44,7 @@ pub fn parse_file(text: &str) -> Result<[Vec<u32>; 3]> {
         } else if rows.is_empty() && header(line).is_some() {
             (columns, rows) = (header(line), vec![(None, Vec::new()); 3]);
         } else if line.contains(|letter: char| letter.is_ascii_digit()) {
-            let (label, rest) =
-                line.split_at(line.find(|letter: char| letter.is_ascii_digit() || letter == '-').unwrap_or(0));
+            let (label, rest) = split_label(line);
             let is_title = rows.is_empty() && label.contains(char::is_alphabetic);
             match list_named(label) {
                 Some(list) => rows.push((Some(list), lengths(rest)?)),
@@ -56,6 +61,14 @@ pub fn parse_file(text: &str) -> Result<[Vec<u32>; 3]> {
         lists[list] = lengths;
     }
     Ok(lists)
+}
+
+/// A list's name and what follows its separator, or else all before the first number and the rest.
+fn split_label(line: &str) -> (&str, &str) {
+    match line.split_once([':', '=', ',', ';', '\t']) {
+        Some((label, rest)) if list_named(label).is_some() => (label, rest),
+        _ => line.split_at(line.find(|letter: char| letter.is_ascii_digit() || letter == '-').unwrap_or(0)),
+    }
 }
 
 /// Which list each column holds, if the line names all three.

@@ -2,15 +2,14 @@
 #pragma once
 #include "scheme.cuh"
 
-// A thread advances one pack. The grid covers a plane in x and the planes in y.
+// A thread advances one pack. A block is a patch of one plane, so most neighbours in y come from its own cache.
 template <Rule RULE, class Real>
 __device__ void single_step(const Room<Real> &room, Pack<Real> *__restrict__ old, const Pack<Real> *__restrict__ now) {
     constexpr int SIZE = Pack<Real>::SIZE;
-    const unsigned in_plane = blockIdx.x * blockDim.x + threadIdx.x;
-    const int x = blockIdx.y, y = in_plane / room.packs_a_row, column = in_plane % room.packs_a_row;
-    if (y >= room.ny) return;
+    const int x = blockIdx.z, y = blockIdx.y * blockDim.y + threadIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
+    if (y >= room.ny || column >= room.packs_a_row) return;
 
-    const size_t plane = room.packs_a_plane(), at = x * plane + in_plane;
+    const size_t plane = room.packs_a_plane(), at = x * plane + (y * room.packs_a_row + column);
     Surroundings<Real> p;
     p.centre = now[at];
     p.x_before = now[x > 0 ? at - plane : at];

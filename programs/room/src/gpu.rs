@@ -7,10 +7,9 @@ use gpu_common::{Gpu, Real, Result, linear_launch};
 
 use crate::Pass;
 use crate::model::{Coefficients, FIRST_STEP, Model, Rule, Tap};
-use crate::tiling::{FUSED_STEPS, PACK_BYTES, Tiling};
+use crate::tiling::{FUSED_STEPS, PACK_BYTES, Tiling, single_step_launch};
 
 const PTX: &str = include_str!("../kernels/room.ptx");
-const SINGLE_STEP_THREADS: usize = 256;
 
 /// A simulation in progress on the GPU.
 pub struct GpuRoom<R> {
@@ -65,9 +64,7 @@ impl<R: Real> GpuRoom<R> {
         };
         let kernels = match pass {
             Pass::Single => {
-                let mut launch =
-                    linear_launch((packs[1] * packs[2]).div_ceil(SINGLE_STEP_THREADS), SINGLE_STEP_THREADS);
-                launch.grid_dim.1 = packs[0] as u32;
+                let launch = single_step_launch(packs);
                 Kernels::Single { step: load(&format!("single_{rule}"))?, taps: load("taps")?, launch }
             }
             Pass::Fused => {

@@ -1,4 +1,4 @@
-//! Choosing the tiles of the fused pass.
+//! Sharing the grid among blocks.
 
 use gpu_common::driver::LaunchConfig;
 
@@ -11,6 +11,17 @@ const SHARED_BYTES_A_THREAD: usize = 2 * FUSED_STEPS * PACK_BYTES;
 /// A block with fewer threads than this still takes as long over a plane, waiting for memory.
 const BUSY_THREADS: usize = 256;
 const FEWEST_PLANES: usize = 8;
+
+pub fn single_step_launch(packs: [usize; 3]) -> LaunchConfig {
+    const WIDTH: u32 = 32;
+    const HEIGHT: u32 = 4;
+    let [x, y, z] = packs.map(|count| count as u32);
+    LaunchConfig {
+        grid_dim: (z.div_ceil(WIDTH), y.div_ceil(HEIGHT), x),
+        block_dim: (WIDTH, HEIGHT, 1),
+        shared_mem_bytes: 0,
+    }
+}
 
 /// Each axis is x, y, or z counted in packs.
 #[derive(Clone, Copy, Debug)]

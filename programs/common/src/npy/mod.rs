@@ -12,7 +12,7 @@ use bytemuck::Pod;
 pub use dtype::{Dtype, Kind};
 use header::Header;
 
-use crate::{Error, Result, memory, output};
+use crate::{Error, Result, cli, memory, output};
 
 /// An array in C order and the host's byte order.
 pub struct Array {
@@ -40,7 +40,7 @@ impl Array {
         let header = Header::read(&mut file).map_err(Error::at(path))?;
         require_length(&mut file, &header).map_err(Error::at(path))?;
         let mut array = Array::zeros(header.dtype, &header.shape)?;
-        file.read_exact(array.values_mut()).map_err(|error| Error::at(path)(name_cut_off(error)))?;
+        read_with_progress(&mut file, array.values_mut()).map_err(|error| Error::at(path)(name_cut_off(error)))?;
         if header.swapped {
             array.values_mut::<u8>().chunks_exact_mut(header.dtype.scalar_size()).for_each(<[u8]>::reverse);
         }
@@ -127,6 +127,15 @@ fn require_length(file: &mut File, header: &Header) -> io::Result<()> {
     }
     let fault = if found < promised { "is cut off" } else { "holds more than one array, or is damaged" };
     Err(io::Error::other(format!("the file {fault}: its header promises {promised} bytes of data, and it has {found}")))
+}
+
+fn read_with_progress(file: &mut File, data: &mut [u8]) -> io::Result<()> {
+    const PIECE: usize = 1 << 27;
+    if data.len() <= PIECE {
+        return file.read_exact(data);
+    }
+    let mut file = cli::progress("reading", data.len() as u64).wrap_read(file);
+    data.chunks_mut(PIECE).try_for_each(|piece| file.read_exact(piece))
 }
 
 fn name_cut_off(error: io::Error) -> io::Error {

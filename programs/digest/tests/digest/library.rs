@@ -138,6 +138,7 @@ fn the_generators_give_their_published_sequences() {
 fn files_are_read_as_people_save_them() {
     for text in [
         "10 20\n30\n20 10",
+        "A 10.0 2E+01\nB 30\nC 20 10",
         "\u{feff}10,20,,\r\n30,,,\r\n,,,\r\n20,10,,\r\n",
         "Digest 3 of plasmid p7\n\nc: 20; 10\nb: 30 # uncut\na: 10; 20\n",
         "A = [10, 20]\rB = [30]\rA+B = [20, 10]\r",
@@ -149,6 +150,7 @@ fn files_are_read_as_people_save_them() {
     for (text, message) in [
         ("A = 1,000 2,000\nB = 3,000\nC = 1,000 2,000", "line 1: \"1,000\" may be one length or several"),
         ("A = 1 2\nB = 3\nC = 1 2x", "line 3: \"2x\" is not a length"),
+        ("A,n/a,2\nB,3\nC,1,2", "line 1: \"n/a\" is not a length"),
         ("A = 1 2\nB = 3\nA = 1 2", "list A is given twice"),
     ] {
         assert!(lists::parse_file(text).unwrap_err().to_string().starts_with(message), "{text:?}");
