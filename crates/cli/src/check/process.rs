@@ -8,7 +8,7 @@ use std::{io, thread};
 
 use anyhow::{Context, Result};
 
-use super::progress::ProgressLine;
+use super::progress::ProgressLines;
 use super::records::Records;
 use super::signals;
 
@@ -63,7 +63,7 @@ fn watch(mut child: Child, records: &mut Records, timeout: Option<Duration>) -> 
     let (pid, started) = (child.id(), Instant::now());
     let (sender, exited) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait()));
-    let mut progress = ProgressLine::new();
+    let mut progress = ProgressLines::new();
     let mut stopped: Option<(Stop, Instant)> = None;
     let exit = loop {
         if let Ok(exit) = exited.recv_timeout(TICK) {
@@ -71,7 +71,9 @@ fn watch(mut child: Child, records: &mut Records, timeout: Option<Duration>) -> 
         }
         // A failure here recurs at the last reading, which reports it.
         let _ = records.read_new();
-        progress.show(records.take_progress());
+        if let Some(news) = records.take_progress() {
+            progress.show(news);
+        }
         let signal_all = |signal| records.other_processes(pid).chain([pid]).for_each(|pid| signals::send(pid, signal));
         match (stopped, signals::caught()) {
             (Some((_, at)), _) if at.elapsed() > GRACE => signal_all(libc::SIGKILL),

@@ -1,11 +1,14 @@
-//! One line on a terminal that says how far a long launch has come.
+//! Says on a terminal how far a long launch has come.
+//!
+//! The program writes to the same terminal, so a line that is redrawn in place would garble its output.
 
-use std::io::{IsTerminal, Write, stderr};
+use std::io::{IsTerminal, stderr};
 use std::time::{Duration, Instant};
 
-/// Without news for this long, the launch is over.
-const STALE_AFTER: Duration = Duration::from_millis(1500);
-const LONGEST_NAME: usize = 32;
+use crate::output::say;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(3);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 pub struct Progress {
     pub kernel: String,
@@ -13,44 +16,22 @@ pub struct Progress {
     pub blocks: u64,
 }
 
-pub struct ProgressLine {
-    is_wanted: bool,
-    drawn_at: Option<Instant>,
+pub struct ProgressLines {
+    started: Instant,
+    due: Duration,
 }
 
-impl ProgressLine {
+impl ProgressLines {
     pub fn new() -> Self {
-        Self {
-            is_wanted: stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|name| name != "dumb"),
-            drawn_at: None,
-        }
+        Self { started: Instant::now(), due: FIRST_PAUSE }
     }
 
-    pub fn show(&mut self, news: Option<Progress>) {
-        match news {
-            Some(Progress { kernel, blocks_done, blocks }) if self.is_wanted && blocks_done < blocks => {
-                let kernel: String = kernel.chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect();
-                // The line lies below the cursor, which goes back to where the program's own output left it.
-                let _ = write!(
-                    stderr(),
-                    "\x1bD\x1bM\x1b7\n\x1b[2Kwarpcheck: `{kernel}`, {blocks_done} of {blocks} blocks\x1b8"
-                );
-                self.drawn_at = Some(Instant::now());
-            }
-            None if self.drawn_at.is_none_or(|at| at.elapsed() < STALE_AFTER) => {}
-            _ => self.erase(),
+    pub fn show(&mut self, Progress { kernel, blocks_done, blocks }: Progress) {
+        let now = self.started.elapsed();
+        if now >= self.due && blocks_done < blocks && stderr().is_terminal() {
+            let (kernel, seconds) = (kernel.escape_debug(), now.as_secs());
+            say(format_args!("after {seconds} s, `{kernel}` has run {blocks_done} of {blocks} blocks"));
+            self.due = now + now.min(LONGEST_PAUSE);
         }
-    }
-
-    fn erase(&mut self) {
-        if self.drawn_at.take().is_some() {
-            let _ = write!(stderr(), "\x1b[J");
-        }
-    }
-}
-
-impl Drop for ProgressLine {
-    fn drop(&mut self) {
-        self.erase();
     }
 }
