@@ -4,12 +4,22 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use warpcheck_runtime::{Call, Code, Error, Result, process};
 
+use crate::driver;
+
 /// Exports functions whose bodies give a `Result<()>`, which `$finish` turns into the API's status.
 ///
-/// A second name after `|` is the variant whose null stream is the calling thread's own.
+/// A second name after `|` is the variant whose null stream is the calling thread's own. Names after `&` are calls of
+/// the driver API that take the same arguments.
 macro_rules! exports {
-    ($finish:path; $(fn $name:ident $(| $per_thread:ident)? ($($parameters:tt)*) $body:block)*) => {
-        $(exports!(@both $finish, $name $($per_thread)?, ($($parameters)*), $body);)*
+    ($finish:path; $(
+        fn $name:ident $(| $per_thread:ident)? $(& $twin:ident $(| $twin_per_thread:ident)?)* ($($parameters:tt)*)
+        $body:block
+    )*) => {$(
+        exports!(@both $finish, $name $($per_thread)?, ($($parameters)*), $body);
+        exports!(@twins [$($twin $($twin_per_thread)?),*], ($($parameters)*), $body);
+    )*};
+    (@twins [$($name:ident $($per_thread:ident)?),*], $parameters:tt, $body:block) => {
+        $(exports!(@both $crate::driver::status, $name $($per_thread)?, $parameters, $body);)*
     };
     (@both $finish:path, $name:ident $($per_thread:ident)?, $parameters:tt, $body:block) => {
         exports!(@one $finish, $name, $name, false, $parameters, $body);
@@ -36,10 +46,19 @@ macro_rules! refused {
 pub fn enter<T>(name: &'static str, is_per_thread: bool, body: impl FnOnce() -> Result<T>) -> Result<T> {
     let call = || {
         Call::enter(name, is_per_thread);
+        if is_driver_call(name) {
+            driver::require_initialised(name)?;
+        } else if !name.starts_with("__cudaRegister") {
+            driver::initialise_implicitly();
+        }
         body()
     };
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
         process::refuse_for_panic(panic);
         Err(Error::quiet(Code::Unknown))
     })
+}
+
+pub fn is_driver_call(name: &str) -> bool {
+    matches!(name.as_bytes(), [b'c', b'u', b'A'..=b'Z', ..])
 }

@@ -6,6 +6,7 @@
 #[macro_use]
 mod boundary;
 mod cudart;
+mod driver;
 mod pointers;
 
 // Its functions are exported from the same shared object.

@@ -102,7 +102,12 @@ impl In<u8> {
 
 impl In<c_char> {
     pub fn text(&self) -> Result<Cow<'_, str>> {
+        Ok(String::from_utf8_lossy(self.until_zero()?))
+    }
+
+    /// As with [`In::bytes`], they last until the call returns.
+    pub fn until_zero<'a>(self) -> Result<&'a [u8]> {
         // SAFETY: the caller's promise.
-        Ok(unsafe { CStr::from_ptr(self.non_null()?) }.to_string_lossy())
+        Ok(unsafe { CStr::from_ptr(self.non_null()?) }.to_bytes())
     }
 }

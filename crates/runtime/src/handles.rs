@@ -41,6 +41,11 @@ impl<T> Handles<T> {
         self.live.write().remove(&handle).ok_or_else(|| self.unknown(handle))
     }
 
+    /// The handle of some object that passes the test.
+    pub fn find(&self, test: impl Fn(&T) -> bool) -> Option<u64> {
+        self.live.read().iter().find(|(_, value)| test(value)).map(|(&handle, _)| handle)
+    }
+
     pub fn clear(&self) {
         self.live.write().clear();
     }

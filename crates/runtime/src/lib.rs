@@ -5,6 +5,7 @@
 
 mod call;
 mod code;
+pub mod contexts;
 mod device;
 mod error;
 mod events;
@@ -14,6 +15,7 @@ mod handles;
 mod launch;
 mod library;
 mod memory;
+mod modules;
 mod operation;
 #[allow(unsafe_code)]
 pub mod process;
@@ -41,6 +43,7 @@ pub use handles::{Handles, new_handle};
 pub use launch::{KernelLaunch, Shape};
 pub use library::{Image, Library};
 pub use memory::{Advice, Details, Pool, PoolAttribute};
+pub use modules::Module;
 pub use operation::{Action, HostFunction, Operation};
 pub use streams::Stream;
 pub use transfer::{Direction, Extent, Fill, Strided, Transfer};

@@ -37,6 +37,10 @@ pub fn declare_kernel(library: Arc<Library>, key: u64, name: &str) {
     REGISTRY.write().kernels.insert(key, Symbol { library, name: name.into() });
 }
 
+pub(crate) fn forget_kernel(key: u64) {
+    REGISTRY.write().kernels.remove(&key);
+}
+
 pub fn declare_variable(library: Arc<Library>, host_address: u64, name: &str) {
     REGISTRY.write().variables.insert(host_address, Symbol { library, name: name.into() });
 }
@@ -69,7 +73,7 @@ pub(crate) fn reload(runtime: &Runtime) -> Result<()> {
 pub fn function(runtime: &Runtime, key: u64) -> Result<Arc<Function>> {
     let Some(symbol) = REGISTRY.read().kernels.get(&key).cloned() else {
         let code = if key == 0 { Code::InvalidDeviceFunction } else { Code::InvalidResourceHandle };
-        return Err(Error::new(code, "the pointer is not that of a `__global__` function"));
+        return Err(Error::new(code, "the pointer is not that of a `__global__` function, or its module is unloaded"));
     };
     symbol.library.function(runtime, &symbol.name)?.ok_or_else(|| symbol.missing(Code::InvalidDeviceFunction))
 }

@@ -13,6 +13,7 @@ use crate::{Call, Result, Runtime, new_handle, require_flags};
 pub struct Stream {
     pub id: u64,
     pub priority: i32,
+    pub context: u64,
     /// Hints that have no effect here, by number, for the program to read back.
     pub attributes: Mutex<FxHashMap<i32, [u8; 64]>>,
     pub(crate) queue: usize,
@@ -33,7 +34,14 @@ impl Stream {
     fn new(queue: usize, kind: StreamKind, priority: i32) -> Arc<Self> {
         let created = matches!(kind, StreamKind::Blocking | StreamKind::NonBlocking).then(|| Call::current().place());
         let identity = Arc::new(StreamIdentity { kind, created });
-        Arc::new(Self { id: new_handle(), priority, attributes: Mutex::default(), queue, identity })
+        Arc::new(Self {
+            id: new_handle(),
+            priority,
+            context: crate::contexts::top(),
+            attributes: Mutex::default(),
+            queue,
+            identity,
+        })
     }
 
     pub fn kind(&self) -> StreamKind {

@@ -46,7 +46,7 @@ exports! {
         submit(stream, copy(to, from, bytes, kind)?)
     }
 
-    fn cudaMemcpyBatchAsync | cudaMemcpyBatchAsync_ptsz(
+    fn cudaMemcpyBatchAsync | cudaMemcpyBatchAsync_ptsz & cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz(
         to: In<u64>, from: In<u64>, sizes: In<u64>, count: usize, _hints: u64, _hint_starts: u64, _hint_count: usize, stream: u64
     ) {
         let copy = |index| Ok(Transfer::linear(to.at(index)?, from.at(index)?, sizes.at(index)?, Direction::INFERRED));

@@ -15,44 +15,44 @@ const MAP_HOST: u32 = 8;
 exports! {
     status;
 
-    fn cudaGetDeviceCount(count: Out<i32>) { count.set(1) }
+    fn cudaGetDeviceCount & cuDeviceGetCount(count: Out<i32>) { count.set(1) }
     fn cudaGetDevice(device: Out<i32>) { device.set(0) }
     fn cudaChooseDevice(device: Out<i32>) { device.set(0) }
     fn cudaSetDevice(device: i32) { check_ordinal(device) }
     fn cudaInitDevice(device: i32) { check_ordinal(device) }
     fn cudaSetValidDevices(devices: In<i32>, count: i32) { devices.list(count.max(0) as usize)?.into_iter().try_for_each(check_ordinal) }
     fn cudaRuntimeGetVersion(version: Out<i32>) { version.set(CUDA_VERSION) }
-    fn cudaDriverGetVersion(version: Out<i32>) { version.set(CUDA_VERSION) }
+    fn cudaDriverGetVersion & cuDriverGetVersion(version: Out<i32>) { version.set(CUDA_VERSION) }
 
     fn cudaGetDeviceProperties(out: Out<Properties>, device: i32) {
         check_ordinal(device)?;
         out.set(super::properties::describe()?)
     }
 
-    fn cudaDeviceGetAttribute(value: Out<i32>, number: i32, device: i32) {
+    fn cudaDeviceGetAttribute & cuDeviceGetAttribute(value: Out<i32>, number: i32, device: i32) {
         check_ordinal(device)?;
         value.set(properties::attribute(number)?)
     }
 
-    fn cudaDeviceGetPCIBusId(text: Out<u8>, room: i32, device: i32) {
+    fn cudaDeviceGetPCIBusId & cuDeviceGetPCIBusId(text: Out<u8>, room: i32, device: i32) {
         check_ordinal(device)?;
         text.set_text(PCI_BUS_ID, room.max(0) as usize)
     }
 
-    fn cudaDeviceGetByPCIBusId(device: Out<i32>, id: In<c_char>) {
+    fn cudaDeviceGetByPCIBusId & cuDeviceGetByPCIBusId(device: Out<i32>, id: In<c_char>) {
         let id = id.text()?;
         check_ordinal(if !id.is_empty() && PCI_BUS_ID.contains(&*id) { 0 } else { -1 })?;
         device.set(0)
     }
 
-    fn cudaDeviceGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) {
+    fn cudaDeviceGetStreamPriorityRange & cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>) {
         least.set_if_wanted(STREAM_PRIORITIES.0).and(greatest.set_if_wanted(STREAM_PRIORITIES.1))
     }
 
     fn cudaDeviceSynchronize() { Runtime::get()?.synchronise() }
     fn cudaDeviceReset() { Runtime::get_even_if_failed()?.reset() }
-    fn cudaDeviceGetLimit(value: Out<u64>, limit: u32) { value.set(Runtime::get()?.limit(Limit(limit))?) }
-    fn cudaDeviceSetLimit(limit: u32, value: u64) { Runtime::get()?.set_limit(Limit(limit), value) }
+    fn cudaDeviceGetLimit & cuCtxGetLimit(value: Out<u64>, limit: u32) { value.set(Runtime::get()?.limit(Limit(limit))?) }
+    fn cudaDeviceSetLimit & cuCtxSetLimit(limit: u32, value: u64) { Runtime::get()?.set_limit(Limit(limit), value) }
 
     fn cudaGetDeviceFlags(out: Out<u32>) {
         let flags = Runtime::get()?.options.lock().flags;
@@ -65,24 +65,24 @@ exports! {
         Runtime::get().map(|runtime| runtime.options.lock().flags = flags)
     }
 
-    fn cudaDeviceGetCacheConfig(out: Out<i32>) {
+    fn cudaDeviceGetCacheConfig & cuCtxGetCacheConfig(out: Out<i32>) {
         let config = Runtime::get()?.options.lock().cache_config;
         out.set(config)
     }
 
-    fn cudaDeviceGetSharedMemConfig(out: Out<i32>) {
+    fn cudaDeviceGetSharedMemConfig & cuCtxGetSharedMemConfig(out: Out<i32>) {
         let config = Runtime::get()?.options.lock().shared_bank_config;
         out.set(config)
     }
 
-    fn cudaDeviceSetCacheConfig(config: i32) { Runtime::get().map(|runtime| runtime.options.lock().cache_config = config) }
+    fn cudaDeviceSetCacheConfig & cuCtxSetCacheConfig(config: i32) { Runtime::get().map(|runtime| runtime.options.lock().cache_config = config) }
     // An H100's banks have one width.
-    fn cudaDeviceSetSharedMemConfig(_config: i32) { Runtime::get().map(drop) }
-    fn cudaCtxResetPersistingL2Cache() { Runtime::get().map(drop) }
-    fn cudaProfilerStart() { Runtime::get().map(drop) }
-    fn cudaProfilerStop() { Runtime::get().map(drop) }
+    fn cudaDeviceSetSharedMemConfig & cuCtxSetSharedMemConfig(_config: i32) { Runtime::get().map(drop) }
+    fn cudaCtxResetPersistingL2Cache & cuCtxResetPersistingL2Cache() { Runtime::get().map(drop) }
+    fn cudaProfilerStart & cuProfilerStart() { Runtime::get().map(drop) }
+    fn cudaProfilerStop & cuProfilerStop() { Runtime::get().map(drop) }
 
-    fn cudaDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) {
+    fn cudaDeviceCanAccessPeer & cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) {
         check_ordinal(device).and(check_ordinal(peer))?;
         can.set(0)
     }

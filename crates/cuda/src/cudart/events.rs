@@ -11,19 +11,19 @@ exports! {
     status;
 
     fn cudaEventCreate(out: Out<u64>) { out.set(Runtime::get()?.events.insert(Event::new(0)?)) }
-    fn cudaEventCreateWithFlags(out: Out<u64>, flags: u32) { out.set(Runtime::get()?.events.insert(Event::new(flags)?)) }
-    fn cudaEventDestroy(handle: u64) { Runtime::get()?.events.remove(handle).map(drop) }
-    fn cudaEventRecord | cudaEventRecord_ptsz(handle: u64, stream: u64) { record(handle, stream) }
+    fn cudaEventCreateWithFlags & cuEventCreate(out: Out<u64>, flags: u32) { out.set(Runtime::get()?.events.insert(Event::new(flags)?)) }
+    fn cudaEventDestroy & cuEventDestroy_v2(handle: u64) { Runtime::get()?.events.remove(handle).map(drop) }
+    fn cudaEventRecord | cudaEventRecord_ptsz & cuEventRecord | cuEventRecord_ptsz(handle: u64, stream: u64) { record(handle, stream) }
 
-    fn cudaEventRecordWithFlags | cudaEventRecordWithFlags_ptsz(handle: u64, stream: u64, flags: u32) {
+    fn cudaEventRecordWithFlags | cudaEventRecordWithFlags_ptsz & cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(handle: u64, stream: u64, flags: u32) {
         require_flags(flags, 1)?;
         record(handle, stream)
     }
 
-    fn cudaEventSynchronize(handle: u64) { Runtime::get()?.synchronise_event(&*event(handle)?) }
-    fn cudaEventQuery(handle: u64) { Runtime::get()?.query_event(&*event(handle)?) }
+    fn cudaEventSynchronize & cuEventSynchronize(handle: u64) { Runtime::get()?.synchronise_event(&*event(handle)?) }
+    fn cudaEventQuery & cuEventQuery(handle: u64) { Runtime::get()?.query_event(&*event(handle)?) }
 
-    fn cudaEventElapsedTime(milliseconds: Out<f32>, start: u64, end: u64) {
+    fn cudaEventElapsedTime & cuEventElapsedTime & cuEventElapsedTime_v2(milliseconds: Out<f32>, start: u64, end: u64) {
         require(!milliseconds.is_null(), || "the pointer for the time is null")?;
         milliseconds.set(Runtime::get()?.elapsed_milliseconds(&*event(start)?, &*event(end)?)?)
     }

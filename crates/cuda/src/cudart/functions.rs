@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::sync::Arc;
 
-use warpcheck_runtime::{Error, Function, Result, Runtime, properties, registry, require, require_flags};
+use warpcheck_runtime::{Error, Function, Result, Runtime, Shape, properties, registry, require, require_flags};
 
 use super::launch::Config;
 use super::status;
@@ -28,51 +28,54 @@ exports! {
         out.set(Attributes { sizes: [1, 2, 3].map(|number| get(number) as u64), others, reserved: [0; 16] })
     }
 
-    fn cudaFuncSetAttribute(kernel: u64, number: i32, value: i32) { function(kernel)?.set_attribute(number, value) }
+    fn cudaFuncSetAttribute & cuFuncSetAttribute(kernel: u64, number: i32, value: i32) { function(kernel)?.set_attribute(number, value) }
 
     fn cudaKernelSetAttributeForDevice(kernel: u64, number: i32, value: i32, device: i32) {
         properties::check_ordinal(device)?;
         function(kernel)?.set_attribute(number, value)
     }
 
-    fn cudaFuncSetCacheConfig(kernel: u64, _config: i32) { function(kernel).map(drop) }
-    fn cudaFuncSetSharedMemConfig(kernel: u64, _config: i32) { function(kernel).map(drop) }
-    fn cudaGetKernel(out: Out<u64>, stub: u64) { function(stub).and_then(|_| out.set(stub)) }
+    fn cudaFuncSetCacheConfig & cuFuncSetCacheConfig(kernel: u64, _config: i32) { function(kernel).map(drop) }
+    fn cudaFuncSetSharedMemConfig & cuFuncSetSharedMemConfig(kernel: u64, _config: i32) { function(kernel).map(drop) }
+    fn cudaGetKernel & cuKernelGetFunction(out: Out<u64>, stub: u64) { function(stub).and_then(|_| out.set(stub)) }
     fn cudaGetFuncBySymbol(out: Out<u64>, stub: u64) { function(stub).and_then(|_| out.set(stub)) }
-    fn cudaFuncGetName(name: Out<*const c_char>, kernel: u64) { name.set(function(kernel)?.mangled_name.as_ptr()) }
+    fn cudaFuncGetName & cuFuncGetName & cuKernelGetName(name: Out<*const c_char>, kernel: u64) { name.set(function(kernel)?.mangled_name.as_ptr()) }
 
-    fn cudaFuncGetParamInfo(kernel: u64, index: usize, offset: Out<usize>, size: Out<usize>) {
+    fn cudaFuncGetParamInfo & cuFuncGetParamInfo & cuKernelGetParamInfo(kernel: u64, index: usize, offset: Out<usize>, size: Out<usize>) {
         let parameter = function(kernel)?.kernel.parameters.get(index).cloned();
         let parameter = parameter.ok_or_else(|| Error::invalid_value(format!("the kernel has no parameter {index}")))?;
         offset.set(parameter.start).and(size.set_if_wanted(parameter.len()))
     }
 
-    fn cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<u32>, kernel: u64, threads: i32, shared: u64) {
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessor & cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<u32>, kernel: u64, threads: i32, shared: u64) {
         blocks.set(function(kernel)?.blocks_per_multiprocessor(threads.max(0) as u64, shared)?)
     }
 
-    fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks: Out<u32>, kernel: u64, threads: i32, shared: u64, flags: u32) {
+    fn cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags & cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks: Out<u32>, kernel: u64, threads: i32, shared: u64, flags: u32) {
         require_flags(flags, 1)?;
         blocks.set(function(kernel)?.blocks_per_multiprocessor(threads.max(0) as u64, shared)?)
     }
 
-    fn cudaOccupancyAvailableDynamicSMemPerBlock(bytes: Out<u64>, kernel: u64, blocks: i32, _threads: i32) {
+    fn cudaOccupancyAvailableDynamicSMemPerBlock & cuOccupancyAvailableDynamicSMemPerBlock(bytes: Out<u64>, kernel: u64, blocks: i32, _threads: i32) {
         bytes.set(function(kernel)?.available_shared(blocks.max(0) as u32)?.into())
     }
 
-    fn cudaOccupancyMaxPotentialClusterSize(blocks: Out<u32>, kernel: u64, _config: In<Config>) {
+    fn cudaOccupancyMaxPotentialClusterSize & cuOccupancyMaxPotentialClusterSize(blocks: Out<u32>, kernel: u64, _config: In<Config>) {
         blocks.set(function(kernel)?.largest_cluster())
     }
 
     fn cudaOccupancyMaxActiveClusters(clusters: Out<u32>, kernel: u64, config: In<Config>) {
-        let (function, (shape, _)) = (function(kernel)?, config.get()?.decode()?);
-        let sides = shape.cluster.unwrap_or(function.attributes().cluster);
-        let size = sides.into_iter().fold(1, u32::saturating_mul);
-        require(size > 0, || "neither the kernel nor the configuration gives a cluster's shape")?;
-        clusters.set(function.resident_blocks(&shape)? / size)
+        clusters.set(active_clusters(kernel, config.get()?.decode()?.0)?)
     }
 }
 
-fn function(kernel: u64) -> Result<Arc<Function>> {
+pub fn active_clusters(kernel: u64, shape: Shape) -> Result<u32> {
+    let function = function(kernel)?;
+    let size = shape.cluster.unwrap_or(function.attributes().cluster).into_iter().fold(1, u32::saturating_mul);
+    require(size > 0, || "neither the kernel nor the configuration gives a cluster's shape")?;
+    Ok(function.resident_blocks(&shape)? / size)
+}
+
+pub fn function(kernel: u64) -> Result<Arc<Function>> {
     registry::function(Runtime::get()?, kernel)
 }

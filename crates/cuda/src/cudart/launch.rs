@@ -21,12 +21,13 @@ impl From<Dim3> for [u32; 3] {
     }
 }
 
+/// The two APIs differ only in the type of the shared size.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Config {
+pub struct Config<Size = u64> {
     grid: Dim3,
     block: Dim3,
-    dynamic_shared: u64,
+    dynamic_shared: Size,
     stream: u64,
     attributes: In<Attribute>,
     attribute_count: u32,
@@ -84,11 +85,7 @@ exports! {
     }
 
     fn cudaLaunchKernelExC | cudaLaunchKernelExC_ptsz(config: In<Config>, kernel: u64, arguments: In<In<u8>>) {
-        let config = config.get()?;
-        let (shape, events) = config.decode()?;
-        launch(kernel, shape, arguments, config.stream)?;
-        let (runtime, stream) = on_stream(config.stream)?;
-        events.into_iter().try_for_each(|event| runtime.record_event(&*runtime.events.get(event)?, &stream))
+        config.get()?.launch(|shape| kernel_launch(kernel, shape, arguments))
     }
 }
 
@@ -111,7 +108,14 @@ pub fn shape(grid: Dim3, block: Dim3, dynamic_shared: u64) -> Shape {
     Shape { grid: grid.into(), block: block.into(), dynamic_shared, ..Shape::default() }
 }
 
-impl Config {
+impl<Size: Copy + Into<u64>> Config<Size> {
+    pub fn launch(&self, prepare: impl FnOnce(Shape) -> Result<KernelLaunch>) -> Result<()> {
+        let (shape, events) = self.decode()?;
+        submit(self.stream, Action::Launch(prepare(shape)?))?;
+        let (runtime, stream) = on_stream(self.stream)?;
+        events.into_iter().try_for_each(|event| runtime.record_event(&*runtime.events.get(event)?, &stream))
+    }
+
     /// The shape, and the events that the launch triggers. They may come as late as its end, and here they do.
     pub fn decode(&self) -> Result<(Shape, Vec<u64>)> {
         const COOPERATIVE: u32 = 2;
@@ -119,7 +123,7 @@ impl Config {
         const EVENTS: [u32; 2] = [7, 12];
         const HINTS: [u32; 11] = [0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16];
 
-        let mut shape = shape(self.grid, self.block, self.dynamic_shared);
+        let mut shape = shape(self.grid, self.block, self.dynamic_shared.into());
         let mut events = Vec::new();
         for Attribute { id, value: [x, y, z, ..], .. } in self.attributes.list(self.attribute_count as usize)? {
             match id {

@@ -30,16 +30,16 @@ impl Location {
 exports! {
     status;
 
-    fn cudaMemPrefetchAsync | cudaMemPrefetchAsync_ptsz(address: u64, bytes: u64, location: Location, _flags: u32, stream: u64) {
+    fn cudaMemPrefetchAsync | cudaMemPrefetchAsync_ptsz & cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz(address: u64, bytes: u64, location: Location, _flags: u32, stream: u64) {
         let processor = location.processor()?;
         on_stream(stream)?.0.with_advice(address, bytes, |advice| advice.last_prefetch = Some(processor))
     }
 
-    fn cudaStreamAttachMemAsync | cudaStreamAttachMemAsync_ptsz(stream: u64, address: u64, bytes: u64) {
+    fn cudaStreamAttachMemAsync | cudaStreamAttachMemAsync_ptsz & cuStreamAttachMemAsync | cuStreamAttachMemAsync_ptsz(stream: u64, address: u64, bytes: u64) {
         on_stream(stream)?.0.with_advice(address, bytes, |_| ())
     }
 
-    fn cudaMemAdvise(address: u64, bytes: u64, number: i32, location: Location) {
+    fn cudaMemAdvise & cuMemAdvise_v2(address: u64, bytes: u64, number: i32, location: Location) {
         require((1..=6).contains(&number), || format!("there is no advice {number}"))?;
         let processor = if matches!(number, 3 | 5) { Some(location.processor()?) } else { None };
         Runtime::get()?.with_advice(address, bytes, |advice| match number {
@@ -49,11 +49,11 @@ exports! {
         })
     }
 
-    fn cudaMemRangeGetAttribute(out: Out<i32>, size: usize, number: i32, address: u64, bytes: u64) {
+    fn cudaMemRangeGetAttribute & cuMemRangeGetAttribute(out: Out<i32>, size: usize, number: i32, address: u64, bytes: u64) {
         range_attribute(&out, size, number, address, bytes)
     }
 
-    fn cudaMemRangeGetAttributes(outs: In<Out<i32>>, sizes: In<usize>, numbers: In<i32>, count: usize, address: u64, bytes: u64) {
+    fn cudaMemRangeGetAttributes & cuMemRangeGetAttributes(outs: In<Out<i32>>, sizes: In<usize>, numbers: In<i32>, count: usize, address: u64, bytes: u64) {
         (0..count).try_for_each(|index| range_attribute(&outs.at(index)?, sizes.at(index)?, numbers.at(index)?, address, bytes))
     }
 }

@@ -1,7 +1,7 @@
 //! Allocating and freeing memory, and asking about pointers.
 
 use warpcheck_runtime::properties::TOTAL_MEMORY;
-use warpcheck_runtime::{Error, Extent, MemoryKind, Result, Runtime, registry, require, require_flags};
+use warpcheck_runtime::{Error, Extent, MemoryKind, Result, Runtime, contexts, registry, require, require_flags};
 
 use super::copies::Pitched;
 use super::status;
@@ -22,14 +22,14 @@ exports! {
     status;
 
     fn cudaMalloc(out: Out<u64>, bytes: u64) { allocate(&out, MemoryKind::Device, bytes, 0) }
-    fn cudaMallocHost(out: Out<u64>, bytes: u64) { allocate(&out, MemoryKind::Pinned, bytes, 0) }
+    fn cudaMallocHost & cuMemAllocHost_v2(out: Out<u64>, bytes: u64) { allocate(&out, MemoryKind::Pinned, bytes, 0) }
 
-    fn cudaHostAlloc(out: Out<u64>, bytes: u64, flags: u32) {
+    fn cudaHostAlloc & cuMemHostAlloc(out: Out<u64>, bytes: u64, flags: u32) {
         require_flags(flags, 7)?;
         allocate(&out, MemoryKind::Pinned, bytes, flags)
     }
 
-    fn cudaMallocManaged(out: Out<u64>, bytes: u64, flags: u32) {
+    fn cudaMallocManaged & cuMemAllocManaged(out: Out<u64>, bytes: u64, flags: u32) {
         require(matches!(flags, 1 | 2), || "the flags must be cudaMemAttachGlobal or cudaMemAttachHost")?;
         allocate(&out, MemoryKind::Managed, bytes, flags)
     }
@@ -47,24 +47,24 @@ exports! {
         out.set(Pitched { address, pitch, width, height })
     }
 
-    fn cudaFree(address: u64) { Runtime::get()?.free(address) }
-    fn cudaFreeHost(address: u64) { Runtime::get()?.free_pinned(address) }
+    fn cudaFree & cuMemFree_v2(address: u64) { Runtime::get()?.free(address) }
+    fn cudaFreeHost & cuMemFreeHost(address: u64) { Runtime::get()?.free_pinned(address) }
 
-    fn cudaHostRegister(address: u64, bytes: u64, flags: u32) {
+    fn cudaHostRegister & cuMemHostRegister_v2(address: u64, bytes: u64, flags: u32) {
         require_flags(flags, 15)?;
         Runtime::get()?.register_host(address, bytes, flags)
     }
 
-    fn cudaHostUnregister(address: u64) { Runtime::get()?.unregister_host(address) }
+    fn cudaHostUnregister & cuMemHostUnregister(address: u64) { Runtime::get()?.unregister_host(address) }
 
-    fn cudaHostGetDevicePointer(out: Out<u64>, address: u64, flags: u32) {
+    fn cudaHostGetDevicePointer & cuMemHostGetDevicePointer_v2(out: Out<u64>, address: u64, flags: u32) {
         require_flags(flags, 0)?;
         host_flags(address).and_then(|_| out.set(address))
     }
 
-    fn cudaHostGetFlags(flags: Out<u32>, address: u64) { flags.set(host_flags(address)? | MAPPED) }
+    fn cudaHostGetFlags & cuMemHostGetFlags(flags: Out<u32>, address: u64) { flags.set(host_flags(address)? | MAPPED) }
 
-    fn cudaMemGetInfo(free: Out<u64>, total: Out<u64>) {
+    fn cudaMemGetInfo & cuMemGetInfo_v2(free: Out<u64>, total: Out<u64>) {
         free.set_if_wanted(Runtime::get()?.free_bytes()).and(total.set_if_wanted(TOTAL_MEMORY))
     }
 
@@ -83,8 +83,8 @@ exports! {
 }
 
 /// A failure leaves a null pointer.
-fn allocate(out: &Out<u64>, kind: MemoryKind, bytes: u64, flags: u32) -> Result<()> {
-    out.set(0)?;
+pub fn allocate(out: &Out<u64>, kind: MemoryKind, bytes: u64, flags: u32) -> Result<()> {
+    out.set(0).and(contexts::current())?;
     out.set(Runtime::get()?.allocate(kind, bytes, flags)?)
 }
 

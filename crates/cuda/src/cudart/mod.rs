@@ -1,13 +1,13 @@
 //! The runtime API, by family.
 
-mod copies;
+pub mod copies;
 mod device;
 mod errors;
 mod events;
-mod functions;
-mod launch;
+pub mod functions;
+pub mod launch;
 mod managed;
-mod memory;
+pub mod memory;
 mod pieces;
 mod pools;
 mod properties;
@@ -17,22 +17,25 @@ mod streams;
 
 use std::sync::Arc;
 
-use errors::status;
-use warpcheck_runtime::{Action, Operation, Result, Runtime, Stream};
+pub use errors::status;
+use warpcheck_runtime::{Action, Operation, Result, Runtime, Stream, contexts};
 
 /// The runtime, and the stream that a handle names.
-fn on_stream(handle: u64) -> Result<(&'static Runtime, Arc<Stream>)> {
+pub fn on_stream(handle: u64) -> Result<(&'static Runtime, Arc<Stream>)> {
     let runtime = Runtime::get()?;
+    if handle <= Stream::PER_THREAD {
+        contexts::current()?;
+    }
     Ok((runtime, runtime.stream(handle)?))
 }
 
-fn submit(stream: u64, action: Action) -> Result<()> {
+pub fn submit(stream: u64, action: Action) -> Result<()> {
     let (runtime, stream) = on_stream(stream)?;
     runtime.submit(&stream, &Operation::new(action))
 }
 
 /// For the calls that take no stream.
-fn perform(action: Action) -> Result<()> {
+pub fn perform(action: Action) -> Result<()> {
     let (runtime, stream) = on_stream(Stream::NULL)?;
     runtime.perform(&stream, &Operation::new(action))
 }

@@ -24,49 +24,49 @@ const READ_WRITE: i32 = 3;
 exports! {
     status;
 
-    fn cudaMallocAsync | cudaMallocAsync_ptsz(out: Out<u64>, bytes: u64, stream: u64) {
+    fn cudaMallocAsync | cudaMallocAsync_ptsz & cuMemAllocAsync | cuMemAllocAsync_ptsz(out: Out<u64>, bytes: u64, stream: u64) {
         allocate(out, bytes, Runtime::get()?.current_pool(), stream)
     }
 
-    fn cudaMallocFromPoolAsync | cudaMallocFromPoolAsync_ptsz(out: Out<u64>, bytes: u64, pool: u64, stream: u64) {
+    fn cudaMallocFromPoolAsync | cudaMallocFromPoolAsync_ptsz & cuMemAllocFromPoolAsync | cuMemAllocFromPoolAsync_ptsz(out: Out<u64>, bytes: u64, pool: u64, stream: u64) {
         allocate(out, bytes, pool, stream)
     }
 
-    fn cudaFreeAsync | cudaFreeAsync_ptsz(address: u64, stream: u64) {
+    fn cudaFreeAsync | cudaFreeAsync_ptsz & cuMemFreeAsync | cuMemFreeAsync_ptsz(address: u64, stream: u64) {
         if address == 0 { Ok(()) } else { submit(stream, Action::Free(address)) }
     }
 
-    fn cudaDeviceGetDefaultMemPool(pool: Out<u64>, device: i32) { pool.set(on_device(device)?.default_pool()) }
-    fn cudaDeviceGetMemPool(pool: Out<u64>, device: i32) { pool.set(on_device(device)?.current_pool()) }
-    fn cudaDeviceSetMemPool(device: i32, pool: u64) { on_device(device)?.set_current_pool(pool) }
-    fn cudaMemGetDefaultMemPool(pool: Out<u64>, location: In<Location>, kind: i32) { pool.set(at(location, kind)?.default_pool()) }
-    fn cudaMemGetMemPool(pool: Out<u64>, location: In<Location>, kind: i32) { pool.set(at(location, kind)?.current_pool()) }
-    fn cudaMemSetMemPool(location: In<Location>, kind: i32, pool: u64) { at(location, kind)?.set_current_pool(pool) }
+    fn cudaDeviceGetDefaultMemPool & cuDeviceGetDefaultMemPool(pool: Out<u64>, device: i32) { pool.set(on_device(device)?.default_pool()) }
+    fn cudaDeviceGetMemPool & cuDeviceGetMemPool(pool: Out<u64>, device: i32) { pool.set(on_device(device)?.current_pool()) }
+    fn cudaDeviceSetMemPool & cuDeviceSetMemPool(device: i32, pool: u64) { on_device(device)?.set_current_pool(pool) }
+    fn cudaMemGetDefaultMemPool & cuMemGetDefaultMemPool(pool: Out<u64>, location: In<Location>, kind: i32) { pool.set(at(location, kind)?.default_pool()) }
+    fn cudaMemGetMemPool & cuMemGetMemPool(pool: Out<u64>, location: In<Location>, kind: i32) { pool.set(at(location, kind)?.current_pool()) }
+    fn cudaMemSetMemPool & cuMemSetMemPool(location: In<Location>, kind: i32, pool: u64) { at(location, kind)?.set_current_pool(pool) }
 
-    fn cudaMemPoolCreate(out: Out<u64>, properties: In<Properties>) {
+    fn cudaMemPoolCreate & cuMemPoolCreate(out: Out<u64>, properties: In<Properties>) {
         let properties = properties.get()?;
         let kind = memory_kind(properties.location, properties.allocation_type)?;
         out.set(Runtime::get()?.pools.insert(Pool::new(kind, properties.largest)))
     }
 
-    fn cudaMemPoolDestroy(pool: u64) { Runtime::get()?.destroy_pool(pool) }
-    fn cudaMemPoolTrimTo(pool: u64, keep: u64) { Runtime::get()?.pools.get(pool).map(|pool| pool.trim(keep)) }
+    fn cudaMemPoolDestroy & cuMemPoolDestroy(pool: u64) { Runtime::get()?.destroy_pool(pool) }
+    fn cudaMemPoolTrimTo & cuMemPoolTrimTo(pool: u64, keep: u64) { Runtime::get()?.pools.get(pool).map(|pool| pool.trim(keep)) }
 
-    fn cudaMemPoolGetAttribute(pool: u64, number: u32, out: Out<u8>) {
+    fn cudaMemPoolGetAttribute & cuMemPoolGetAttribute(pool: u64, number: u32, out: Out<u8>) {
         let attribute = PoolAttribute(number as usize);
         let value = Runtime::get()?.pools.get(pool)?.attribute(attribute)?;
         out.set_all(value.to_le_bytes().into_iter().take(attribute.size()?))
     }
 
-    fn cudaMemPoolSetAttribute(pool: u64, number: u32, value: In<u64>) {
+    fn cudaMemPoolSetAttribute & cuMemPoolSetAttribute(pool: u64, number: u32, value: In<u64>) {
         let attribute = PoolAttribute(number as usize);
         let value = if attribute.size()? == 4 { value.cast::<u32>().get()?.into() } else { value.get()? };
         Runtime::get()?.pools.get(pool)?.set_attribute(attribute, value)
     }
 
     // With one device, there is nobody to give access to.
-    fn cudaMemPoolSetAccess(pool: u64) { Runtime::get()?.pools.get(pool).map(drop) }
-    fn cudaMemPoolGetAccess(access: Out<i32>, pool: u64) { Runtime::get()?.pools.get(pool).and_then(|_| access.set(READ_WRITE)) }
+    fn cudaMemPoolSetAccess & cuMemPoolSetAccess(pool: u64) { Runtime::get()?.pools.get(pool).map(drop) }
+    fn cudaMemPoolGetAccess & cuMemPoolGetAccess(access: Out<i32>, pool: u64) { Runtime::get()?.pools.get(pool).and_then(|_| access.set(READ_WRITE)) }
 }
 
 fn allocate(out: Out<u64>, bytes: u64, pool: u64, stream: u64) -> Result<()> {

@@ -71,10 +71,7 @@ refused! {
     cudaMipmappedArrayGetMemoryRequirements cudaMipmappedArrayGetSparseProperties
 
     // Libraries, and the way to the driver.
-    __cudaGetProcAddress cudaGetDriverEntryPoint cudaGetDriverEntryPointByVersion cudaGetDriverEntryPointByVersion_ptsz
-    cudaGetDriverEntryPoint_ptsz cudaGetExportTable cudaLibraryEnumerateKernels cudaLibraryGetGlobal
-    cudaLibraryGetKernel cudaLibraryGetKernelCount cudaLibraryGetManaged cudaLibraryGetUnifiedFunction
-    cudaLibraryLoadData cudaLibraryLoadFromFile cudaLibraryUnload
+    __cudaGetProcAddress cudaGetExportTable cudaLibraryGetUnifiedFunction
 
     // The rest.
     cudaDeviceGetHostAtomicCapabilities cudaDeviceRegisterAsyncNotification cudaDeviceUnregisterAsyncNotification

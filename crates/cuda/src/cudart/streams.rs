@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpcheck_runtime::{Action, Code, Error, Result, Runtime, Stream, require_flags};
+use warpcheck_runtime::{Action, Code, Error, Result, Runtime, Stream, contexts, require_flags};
 
 use super::{on_stream, status, submit};
 use crate::pointers::{In, Out};
@@ -11,10 +11,10 @@ exports! {
     status;
 
     fn cudaStreamCreate(out: Out<u64>) { create(out, 0, 0) }
-    fn cudaStreamCreateWithFlags(out: Out<u64>, flags: u32) { create(out, flags, 0) }
-    fn cudaStreamCreateWithPriority(out: Out<u64>, flags: u32, priority: i32) { create(out, flags, priority) }
+    fn cudaStreamCreateWithFlags & cuStreamCreate(out: Out<u64>, flags: u32) { create(out, flags, 0) }
+    fn cudaStreamCreateWithPriority & cuStreamCreateWithPriority(out: Out<u64>, flags: u32, priority: i32) { create(out, flags, priority) }
 
-    fn cudaStreamDestroy(stream: u64) {
+    fn cudaStreamDestroy & cuStreamDestroy_v2(stream: u64) {
         let runtime = Runtime::get()?;
         if stream <= Stream::PER_THREAD {
             return Err(Error::new(Code::InvalidResourceHandle, "a default stream cannot be destroyed"));
@@ -22,47 +22,47 @@ exports! {
         runtime.streams.remove(stream).map(drop)
     }
 
-    fn cudaStreamSynchronize | cudaStreamSynchronize_ptsz(stream: u64) {
+    fn cudaStreamSynchronize | cudaStreamSynchronize_ptsz & cuStreamSynchronize | cuStreamSynchronize_ptsz(stream: u64) {
         on_stream(stream).and_then(|(runtime, stream)| runtime.synchronise_stream(&stream))
     }
 
-    fn cudaStreamQuery | cudaStreamQuery_ptsz(stream: u64) {
+    fn cudaStreamQuery | cudaStreamQuery_ptsz & cuStreamQuery | cuStreamQuery_ptsz(stream: u64) {
         on_stream(stream).and_then(|(runtime, stream)| runtime.query_stream(&stream))
     }
 
-    fn cudaStreamWaitEvent | cudaStreamWaitEvent_ptsz(stream: u64, event: u64, flags: u32) {
+    fn cudaStreamWaitEvent | cudaStreamWaitEvent_ptsz & cuStreamWaitEvent | cuStreamWaitEvent_ptsz(stream: u64, event: u64, flags: u32) {
         require_flags(flags, 1)?;
         let (runtime, stream) = on_stream(stream)?;
         runtime.stream_wait_event(&stream, &*runtime.events.get(event)?)
     }
 
-    fn cudaLaunchHostFunc | cudaLaunchHostFunc_ptsz(stream: u64, function: Option<extern "C" fn(u64)>, data: u64) {
+    fn cudaLaunchHostFunc | cudaLaunchHostFunc_ptsz & cuLaunchHostFunc | cuLaunchHostFunc_ptsz(stream: u64, function: Option<extern "C" fn(u64)>, data: u64) {
         submit(stream, host_function(function, data)?)
     }
 
-    fn cudaStreamAddCallback | cudaStreamAddCallback_ptsz(stream: u64, callback: Option<extern "C" fn(u64, i32, u64)>, data: u64, flags: u32) {
+    fn cudaStreamAddCallback | cudaStreamAddCallback_ptsz & cuStreamAddCallback | cuStreamAddCallback_ptsz(stream: u64, callback: Option<extern "C" fn(u64, i32, u64)>, data: u64, flags: u32) {
         require_flags(flags, 0)?;
         let callback = callback.ok_or_else(|| Error::invalid_value("the callback is null"))?;
         submit(stream, Action::Host(Arc::new(move |failure| callback(stream, failure.map_or(0, |code| code as i32), data))))
     }
 
-    fn cudaStreamGetFlags | cudaStreamGetFlags_ptsz(stream: u64, flags: Out<u32>) { flags.set(on_stream(stream)?.1.flags()) }
-    fn cudaStreamGetPriority | cudaStreamGetPriority_ptsz(stream: u64, out: Out<i32>) { out.set(on_stream(stream)?.1.priority) }
-    fn cudaStreamGetId | cudaStreamGetId_ptsz(stream: u64, id: Out<u64>) { id.set(on_stream(stream)?.1.id) }
-    fn cudaStreamGetDevice | cudaStreamGetDevice_ptsz(stream: u64, out: Out<i32>) { on_stream(stream).and_then(|_| out.set(0)) }
+    fn cudaStreamGetFlags | cudaStreamGetFlags_ptsz & cuStreamGetFlags | cuStreamGetFlags_ptsz(stream: u64, flags: Out<u32>) { flags.set(on_stream(stream)?.1.flags()) }
+    fn cudaStreamGetPriority | cudaStreamGetPriority_ptsz & cuStreamGetPriority | cuStreamGetPriority_ptsz(stream: u64, out: Out<i32>) { out.set(on_stream(stream)?.1.priority) }
+    fn cudaStreamGetId | cudaStreamGetId_ptsz & cuStreamGetId | cuStreamGetId_ptsz(stream: u64, id: Out<u64>) { id.set(on_stream(stream)?.1.id) }
+    fn cudaStreamGetDevice | cudaStreamGetDevice_ptsz & cuStreamGetDevice | cuStreamGetDevice_ptsz(stream: u64, out: Out<i32>) { on_stream(stream).and_then(|_| out.set(0)) }
 
-    fn cudaStreamSetAttribute | cudaStreamSetAttribute_ptsz(stream: u64, number: i32, value: In<[u8; 64]>) {
+    fn cudaStreamSetAttribute | cudaStreamSetAttribute_ptsz & cuStreamSetAttribute | cuStreamSetAttribute_ptsz(stream: u64, number: i32, value: In<[u8; 64]>) {
         let value = value.get()?;
         on_stream(stream)?.1.attributes.lock().insert(number, value);
         Ok(())
     }
 
-    fn cudaStreamGetAttribute | cudaStreamGetAttribute_ptsz(stream: u64, number: i32, out: Out<[u8; 64]>) {
+    fn cudaStreamGetAttribute | cudaStreamGetAttribute_ptsz & cuStreamGetAttribute | cuStreamGetAttribute_ptsz(stream: u64, number: i32, out: Out<[u8; 64]>) {
         let value = on_stream(stream)?.1.attributes.lock().get(&number).copied();
         out.set(value.unwrap_or([0; 64]))
     }
 
-    fn cudaStreamCopyAttributes | cudaStreamCopyAttributes_ptsz(to: u64, from: u64) {
+    fn cudaStreamCopyAttributes | cudaStreamCopyAttributes_ptsz & cuStreamCopyAttributes | cuStreamCopyAttributes_ptsz(to: u64, from: u64) {
         let attributes = on_stream(from)?.1.attributes.lock().clone();
         on_stream(to).map(|(_, to)| *to.attributes.lock() = attributes)
     }
@@ -70,6 +70,7 @@ exports! {
 
 fn create(out: Out<u64>, flags: u32, priority: i32) -> Result<()> {
     let runtime = Runtime::get()?;
+    contexts::current()?;
     out.set(runtime.streams.insert(runtime.create_stream(flags, priority)?))
 }
 

@@ -9,7 +9,7 @@ use warpcheck_engine::memory::{Buffer, Located};
 use warpcheck_report::{Kind, Place};
 
 use crate::process::{reporter, settings};
-use crate::{Call, Code, Error, MemoryKind, Result, Runtime};
+use crate::{Call, Code, Details, Error, MemoryKind, Result, Runtime};
 
 const ON_DEVICE: &[MemoryKind] = &[MemoryKind::Device, MemoryKind::Managed];
 const FROM_POOLS: &[MemoryKind] = &[MemoryKind::Device, MemoryKind::Managed, MemoryKind::Pinned];
@@ -88,9 +88,17 @@ impl Runtime {
     }
 
     pub(crate) fn free_all(&self) {
-        let bases: Vec<_> = self.ledger.lock().details.keys().copied().collect();
-        bases.into_iter().filter_map(|base| self.buffer_at(base)).for_each(|buffer| self.release(&buffer, None));
+        self.free_where(|_| true);
         self.device.reset_heap();
+    }
+
+    pub(crate) fn free_owned_by(&self, context: u64) {
+        self.free_where(|details| details.context == context);
+    }
+
+    fn free_where(&self, test: impl Fn(&Details) -> bool) {
+        let bases: Vec<_> = self.ledger.lock().details.iter().filter(|it| test(it.1)).map(|it| *it.0).collect();
+        bases.into_iter().filter_map(|base| self.buffer_at(base)).for_each(|buffer| self.release(&buffer, None));
     }
 
     pub(crate) fn report_leaks(&self) {

@@ -33,6 +33,8 @@ pub(crate) struct Ledger {
 #[derive(Clone, Default)]
 pub struct Details {
     pub flags: u32,
+    /// The context that owns it, or 0.
+    pub context: u64,
     /// The width and the pitch of its rows.
     pub pitched: Option<(u64, u64)>,
     pub pool: Option<Arc<Pool>>,
@@ -90,7 +92,8 @@ impl Runtime {
             Error::refused(Code::MemoryAllocation, format!("cannot allocate {bytes} bytes that a GPU could: {error}"))
         })?;
         ledger.device_bytes += if kind == MemoryKind::Device { bytes } else { 0 };
-        ledger.details.insert(buffer.allocation.base, details);
+        let context = if details.pool.is_some() { 0 } else { crate::contexts::top() };
+        ledger.details.insert(buffer.allocation.base, Details { context, ..details });
         drop(ledger);
         self.guards.allocated(&buffer.allocation);
         Ok(buffer.allocation.base)
@@ -129,7 +132,7 @@ impl Runtime {
         }
         let buffer = memory.register(&self.device, Origin::at(Call::current().place()));
         buffer.ok_or_else(|| Error::answer(Code::MemoryAllocation, "the host has no memory left"))?;
-        ledger.details.insert(address, Details { flags, ..Details::default() });
+        ledger.details.insert(address, Details { flags, context: crate::contexts::top(), ..Details::default() });
         Ok(())
     }
 

@@ -1,0 +1,132 @@
+//! Initialisation and contexts.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use warpcheck_runtime::properties::check_ordinal;
+use warpcheck_runtime::{Code, Error, Result, Runtime, Stream, contexts, require_flags};
+
+use super::status;
+use crate::pointers::{In, Out};
+
+static IS_INITIALISED: AtomicBool = AtomicBool::new(false);
+
+const FLAGS: u32 = 0xff;
+const API_VERSION: u32 = 3020;
+
+/// The start of `CUctxCreateParams`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Parameters {
+    affinities: u64,
+    affinity_count: i32,
+    graphics: u64,
+}
+
+exports! {
+    status;
+
+    fn cuInit(flags: u32) { require_flags(flags, 0).map(|()| IS_INITIALISED.store(true, Relaxed)) }
+
+    fn cuDevicePrimaryCtxRetain(out: Out<u64>, device: i32) { check_ordinal(device).and_then(|()| out.set(contexts::retain_primary())) }
+    fn cuDevicePrimaryCtxRelease_v2(device: i32) { check_ordinal(device).and_then(|()| contexts::release_primary()) }
+    fn cuDevicePrimaryCtxReset_v2(device: i32) { check_ordinal(device).and_then(|()| contexts::clear(contexts::primary())) }
+    fn cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32) { check_ordinal(device).and_then(|()| set_flags(contexts::primary(), flags)) }
+
+    fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, is_active: Out<i32>) {
+        check_ordinal(device)?;
+        flags.set(flags_of(contexts::primary())?).and(is_active.set(contexts::is_primary_active().into()))
+    }
+
+    fn cuCtxCreate_v2(out: Out<u64>, flags: u32, device: i32) { create(out, flags, device, false) }
+    fn cuCtxCreate_v3(out: Out<u64>, _affinities: u64, count: i32, flags: u32, device: i32) { create(out, flags, device, count != 0) }
+
+    fn cuCtxCreate_v4(out: Out<u64>, parameters: In<Parameters>, flags: u32, device: i32) {
+        create(out, flags, device, parameters.get().is_ok_and(|it| it.affinity_count != 0 || it.graphics != 0))
+    }
+
+    fn cuCtxDestroy_v2(context: u64) { contexts::destroy(context) }
+    fn cuCtxPushCurrent_v2(context: u64) { contexts::push(context) }
+    fn cuCtxPopCurrent_v2(out: Out<u64>) { out.set_if_wanted(contexts::pop()?) }
+    fn cuCtxSetCurrent(context: u64) { contexts::set(context) }
+    fn cuCtxGetCurrent(out: Out<u64>) { out.set(contexts::top()) }
+    fn cuCtxGetDevice(out: Out<i32>) { device_of(0, out) }
+    fn cuCtxGetDevice_v2(out: Out<i32>, context: u64) { device_of(context, out) }
+    fn cuCtxGetFlags(out: Out<u32>) { out.set(flags_of(contexts::current()?)?) }
+    fn cuCtxSetFlags(flags: u32) { set_flags(contexts::current()?, flags) }
+    fn cuCtxGetId(context: u64, out: Out<u64>) { out.set(or_current(context)?) }
+    fn cuCtxGetApiVersion(context: u64, out: Out<u32>) { or_current(context).and_then(|_| out.set(API_VERSION)) }
+    fn cuCtxSynchronize() { contexts::current().and_then(|_| Runtime::get()?.synchronise()) }
+    fn cuCtxSynchronize_v2(context: u64) { or_current(context).and_then(|_| Runtime::get()?.synchronise()) }
+
+    fn cuCtxEnablePeerAccess(peer: u64) {
+        contexts::get(peer)?;
+        Err(Error::answer(Code::PeerAccessUnsupported, "a device is not its own peer"))
+    }
+
+    fn cuCtxDisablePeerAccess(peer: u64) {
+        contexts::get(peer)?;
+        Err(Error::answer(Code::PeerAccessNotEnabled, "a device is not its own peer"))
+    }
+
+    fn cuStreamGetCtx | cuStreamGetCtx_ptsz(stream: u64, out: Out<u64>) { out.set(context_of(stream)?) }
+
+    fn cuStreamGetCtx_v2 | cuStreamGetCtx_v2_ptsz(stream: u64, out: Out<u64>, green: Out<u64>) {
+        out.set_if_wanted(context_of(stream)?).and(green.set_if_wanted(0))
+    }
+
+    fn cuStreamGetGreenCtx(stream: u64, green: Out<u64>) { context_of(stream).and_then(|_| green.set(0)) }
+}
+
+/// A runtime call initialises the driver, and gives its thread a context.
+pub fn initialise_implicitly() {
+    if !IS_INITIALISED.load(Relaxed) {
+        IS_INITIALISED.store(true, Relaxed);
+    }
+    contexts::enter_implicitly();
+}
+
+pub fn require_initialised(call: &str) -> Result<()> {
+    const REASON: &str = "cuInit has not been called";
+    match call {
+        _ if IS_INITIALISED.load(Relaxed) => Ok(()),
+        "cuInit" | "cuDriverGetVersion" | "cuGetProcAddress" | "cuGetProcAddress_v2" | "cuGetExportTable" => Ok(()),
+        // Libraries use these to learn whether CUDA is in use.
+        "cuCtxGetCurrent" | "cuCtxGetDevice" | "cuDeviceGetCount" | "cuDevicePrimaryCtxGetState" => {
+            Err(Error::answer(Code::InitializationError, REASON))
+        }
+        _ => Err(Error::new(Code::InitializationError, REASON)),
+    }
+}
+
+fn create(out: Out<u64>, flags: u32, device: i32, is_special: bool) -> Result<()> {
+    check_ordinal(device).and(require_flags(flags, FLAGS))?;
+    if is_special {
+        return Err(Error::unsupported("a context with an execution affinity or shared with graphics"));
+    }
+    out.set(contexts::create(flags)?)
+}
+
+fn or_current(context: u64) -> Result<u64> {
+    if context == 0 { contexts::current() } else { contexts::get(context).map(|_| context) }
+}
+
+fn device_of(context: u64, out: Out<i32>) -> Result<()> {
+    if context == 0 && contexts::top() == 0 {
+        return Err(Error::answer(Code::DeviceUninitialized, "this thread has no current context"));
+    }
+    or_current(context).and_then(|_| out.set(0))
+}
+
+fn context_of(stream: u64) -> Result<u64> {
+    if stream <= Stream::PER_THREAD { contexts::current() } else { Ok(Runtime::get()?.stream(stream)?.context) }
+}
+
+fn flags_of(context: u64) -> Result<u32> {
+    Ok(contexts::get(context)?.flags.load(Relaxed))
+}
+
+fn set_flags(context: u64, flags: u32) -> Result<()> {
+    require_flags(flags, FLAGS)?;
+    contexts::get(context).map(|context| context.flags.store(flags, Relaxed))
+}

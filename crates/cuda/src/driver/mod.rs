@@ -1,0 +1,16 @@
+//! The driver API, by family. A call whose arguments are those of a runtime call is exported beside that one.
+
+mod contexts;
+pub mod copies;
+mod device;
+mod entry_points;
+mod errors;
+mod images;
+pub mod launch;
+mod linking;
+mod memory;
+mod modules;
+mod refused;
+
+pub use contexts::{initialise_implicitly, require_initialised};
+pub use errors::status;
