@@ -69,6 +69,17 @@ impl Mask {
         Some(warp * 32 + self.words[warp].trailing_zeros() as usize)
     }
 
+    pub fn last_lane(&self) -> Option<usize> {
+        let warp = self.warps.checked_ilog2()? as usize;
+        Some(warp * 32 + self.words[warp].ilog2() as usize)
+    }
+
+    /// Quicker than `==`, which compares every word.
+    #[inline(always)]
+    pub fn is(&self, other: &Self) -> bool {
+        self.warps == other.warps && self.warps().all(|warp| self.words[warp] == other.words[warp])
+    }
+
     #[inline(always)]
     pub fn word(&self, warp: usize) -> u32 {
         self.words[warp & 31]

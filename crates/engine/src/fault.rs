@@ -5,7 +5,7 @@ use std::sync::Arc;
 use warpcheck_alu::Mask;
 use warpcheck_ptx::Space;
 
-use crate::memory::Allocation;
+use crate::memory::{Allocation, window};
 use crate::{AccessKind, Site};
 
 pub struct Fault {
@@ -54,6 +54,16 @@ pub enum FaultKind {
         mask: u32,
         other_site: Site,
         other_lane: usize,
+    },
+    /// A warp operation's mask names a thread that runs it with another mask.
+    MasksDiffer {
+        mask: u32,
+        other_mask: u32,
+        other_lane: usize,
+    },
+    /// A barrier's number or count is not one that the device allows.
+    InvalidBarrier {
+        problem: String,
     },
     InvalidCall {
         address: u64,
@@ -105,8 +115,8 @@ pub enum UndefinedUse {
 pub struct UndefinedSource {
     pub site: Site,
     pub kind: SourceKind,
-    /// For a load, what it read, if that is still known.
-    pub object: Option<(Object, i64)>,
+    /// For a load, what it read and at which offset, as far as that is still known.
+    pub object: Option<(Object, Option<i64>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -144,4 +154,23 @@ pub enum Activity {
     AtBarrier,
     /// Their blocks cannot start until others finish. The site is the kernel's entry.
     NotStarted,
+}
+
+impl Object {
+    /// Tells the objects of one launch apart.
+    pub fn identity(&self) -> u64 {
+        match self {
+            Self::Global(allocation) => allocation.base,
+            Self::Shared { array, .. } => window::SHARED + u64::from(*array),
+            Self::Local { start, .. } => window::LOCAL + u64::from(*start),
+            Self::Parameters { .. } => window::PARAMETERS,
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        match self {
+            Self::Global(allocation) => allocation.len,
+            Self::Shared { len, .. } | Self::Local { len, .. } | Self::Parameters { len } => *len,
+        }
+    }
 }

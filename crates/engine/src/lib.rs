@@ -1,13 +1,28 @@
 //! Runs PTX kernels on a CPU, a whole block at a time, and tells observers what they do.
 //!
-//! This crate knows no checker.
+//! A [`Program`] is lowered kernel by kernel (`lower`), and a [`Launch`] hands its blocks to processors (`schedule`).
+//! Each instruction (`isa`) runs once for all the lanes of a block that are at it. This crate knows no checker.
 
-mod api;
+mod device;
 mod fault;
+mod ir;
+mod isa;
+mod kernel;
+mod lower;
 pub mod memory;
+mod names;
 mod observer;
+mod program;
+mod schedule;
+mod sites;
+mod values;
 
-pub use api::*;
+pub use device::Device;
 pub use fault::*;
+pub use kernel::{Kernel, MULTIPROCESSORS, SharedArray};
+pub use names::demangle;
 pub use observer::*;
-pub use warpcheck_alu::Mask;
+pub use program::{LinkError, Program};
+pub use schedule::{Launch, LaunchConfig, Outcome, Turn};
+pub use sites::Site;
+pub use warpcheck_alu::{Mask, set_bits};

@@ -150,15 +150,8 @@ impl Access<'_> {
     /// Visits ranges of the target that together are exactly the bytes touched. They may overlap.
     #[inline(always)]
     pub fn for_each_range(&self, mut visit: impl FnMut(Range<u64>)) {
-        let size = u64::from(self.size);
-        match self.spread {
-            Spread::Uniform => visit(self.hull.clone()),
-            _ => self.for_each_run(|run| {
-                let (count, stride) = (u64::from(run.count), u64::from(run.stride));
-                let (pieces, len) = if stride <= size { (1, (count - 1) * stride + size) } else { (count, size) };
-                (0..pieces).map(|piece| run.offset + piece * stride).for_each(|start| visit(start..start + len));
-            }),
-        }
+        let start = self.hull.start;
+        self.spread.for_each_range(self.lanes, self.size, |bytes| visit(start + bytes.start..start + bytes.end));
     }
 
     /// A byte of the target as it is now.

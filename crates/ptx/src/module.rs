@@ -8,6 +8,8 @@ use crate::{Space, Type};
 pub struct Module {
     /// 90 for `.target sm_90`.
     pub architecture: u32,
+    /// Compiled with `-G`, so the assembler does not optimise it either.
+    pub is_debug: bool,
     /// A variable or function that is declared and later defined appears once.
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,

@@ -1,9 +1,10 @@
 //! How the addresses of one block-wide access lie, relative to the lowest of them.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warpcheck_alu::Mask;
+use warpcheck_alu::{Mask, set_bits};
 
 #[derive(Clone, Copy)]
 pub enum Spread<'a> {
@@ -33,6 +34,7 @@ pub struct Layout {
     pub runs: Box<[Run]>,
     /// The least distance between two lanes.
     pub closest: u32,
+    pub(crate) count: usize,
     pub(crate) highest: u32,
     /// The offsets joined by `or`, for alignment.
     pub(crate) bits: u32,
@@ -50,6 +52,7 @@ impl Layout {
             lanes: *lanes,
             runs: runs.into(),
             closest: sorted.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(u32::MAX),
+            count: sorted.len(),
             highest: sorted.last().copied().unwrap_or(0),
             bits: sorted.iter().fold(0, |bits, offset| bits | offset),
             offsets,
@@ -67,6 +70,15 @@ impl Spread<'_> {
         }
     }
 
+    #[inline(always)]
+    pub fn offsets_of_warp(&self, warp: usize) -> &[u32; 32] {
+        match self {
+            Self::Uniform => &[0; 32],
+            Self::Regular(layout) => &layout.offsets.as_chunks().0[warp],
+            Self::Scattered(offsets) => &offsets.as_chunks().0[warp],
+        }
+    }
+
     /// Visits runs that hold each of `lanes` once, in order.
     #[inline(always)]
     pub fn for_each_run(&self, lanes: &Mask, mut visit: impl FnMut(Run)) {
@@ -74,6 +86,34 @@ impl Spread<'_> {
             Self::Uniform => for_each_stretch(lanes, |lane, count| visit(Run { lane, count, offset: 0, stride: 0 })),
             Self::Regular(layout) => layout.runs.iter().copied().for_each(visit),
             Self::Scattered(offsets) => find_runs(lanes, offsets, visit),
+        }
+    }
+
+    /// Visits ranges that together are exactly the bytes touched, at `size` for each lane. They may overlap.
+    #[inline(always)]
+    pub fn for_each_range(&self, lanes: &Mask, size: u32, mut visit: impl FnMut(Range<u64>)) {
+        let size = u64::from(size);
+        match self {
+            Self::Uniform => visit(0..size),
+            Self::Regular(layout) => layout.runs.iter().for_each(|run| {
+                let (count, stride) = (u64::from(run.count), u64::from(run.stride));
+                let (pieces, len) = if stride <= size { (1, (count - 1) * stride + size) } else { (count, size) };
+                (0..pieces).map(|piece| run.offset + piece * stride).for_each(|start| visit(start..start + len));
+            }),
+            Self::Scattered(offsets) => {
+                let mut range = 0..0;
+                for_each_lane(lanes, |lane| {
+                    let start = u64::from(offsets[lane]);
+                    if start != range.end {
+                        let done = std::mem::replace(&mut range, start..start);
+                        if !done.is_empty() {
+                            visit(done);
+                        }
+                    }
+                    range.end += size;
+                });
+                visit(range);
+            }
         }
     }
 }
@@ -126,5 +166,16 @@ fn for_each_stretch(lanes: &Mask, mut visit: impl FnMut(u32, u32)) {
         }
         count += length;
         bits &= u64::MAX << (skipped + length);
+    }
+}
+
+/// Visits each lane, by a plain loop where a warp is whole.
+#[inline(always)]
+pub fn for_each_lane(lanes: &Mask, mut visit: impl FnMut(usize)) {
+    for warp in lanes.warps() {
+        match lanes.word(warp) {
+            u32::MAX => (warp * 32..warp * 32 + 32).for_each(&mut visit),
+            word => set_bits(word).for_each(|bit| visit(warp * 32 + bit)),
+        }
     }
 }

@@ -77,17 +77,6 @@ impl Region<'_> {
         unsafe { copy(from.as_ptr(), into, from.len()) }
     }
 
-    /// Asks the processor to start fetching the line at `offset`.
-    #[inline(always)]
-    pub fn prefetch(&self, offset: usize) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch accesses nothing, whatever its address.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T1>(self.start.wrapping_add(offset).cast());
-        }
-    }
-
     #[inline(always)]
     fn span(&self, offset: usize, size: usize) -> *mut u8 {
         assert!(size <= self.len && offset <= self.len - size, "an unchecked access left its region");

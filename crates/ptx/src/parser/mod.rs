@@ -86,6 +86,7 @@ impl<'a> Parser<'a> {
             let suffix = name.strip_prefix("sm_").or_else(|| name.strip_prefix("compute_"))?;
             suffix.trim_end_matches(['a', 'f']).parse().ok()
         };
+        self.module.is_debug = names.contains(&"debug");
         self.module.architecture =
             names.iter().find_map(number).ok_or_else(|| Error::at(line, "`.target` names no architecture"))?;
         Ok(())

@@ -1,0 +1,294 @@
+//! Finds the memory behind the addresses of an access, and checks its bounds and alignment.
+//!
+//! Usually all lanes fall in one object, and then the lowest and highest address settle the matter for all.
+
+use std::sync::Arc;
+
+use warpcheck_alu::{Input, Lane, Mask, vectorised};
+use warpcheck_ptx::Space;
+
+use super::extent::{Extent, Home};
+use crate::ir::{Memory, Source, is_wide};
+use crate::memory::{Layout, Region, Spread, window};
+use crate::schedule::{Machine, PatternLayout};
+use crate::values::{Shape, lane_bits};
+use crate::{Access, AccessKind, Site, Target, UndefinedUse};
+
+const MOST_LAYOUTS: usize = 1024;
+/// The position in which registers prepare an address, after the elements of a vector.
+const ADDRESS_INPUT: usize = 4;
+/// When lanes are sorted by object, this many strangers in a row end the search for more of one.
+const PATIENCE: usize = 8;
+
+/// An access before its addresses are known to be good.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub site: Site,
+    pub lanes: &'a Mask,
+    pub memory: &'a Memory,
+    pub address: Source,
+    pub kind: AccessKind,
+    /// Bytes for each lane, over all elements.
+    pub size: u32,
+}
+
+/// Some lanes of an access, all validly inside one object.
+pub(super) struct Part<'a> {
+    pub home: &'a Home,
+    pub lanes: &'a Mask,
+    /// The lowest offset in the object; for local memory, in the stack.
+    pub start: u64,
+    pub highest: u32,
+    pub spread: Spread<'a>,
+    /// The lowest generic address.
+    pub address: u64,
+    /// No other lane takes part in the access.
+    pub is_whole: bool,
+}
+
+enum Offsets {
+    Uniform,
+    Regular(Arc<Layout>),
+    Scattered(Vec<u32>),
+}
+
+struct Addresses {
+    lowest: u64,
+    highest: u32,
+    /// The offsets joined by `or`.
+    bits: u32,
+    offsets: Offsets,
+}
+
+impl Machine<'_> {
+    /// Calls `perform` for the lanes whose addresses are good, object by object. Reports the rest and returns them.
+    #[inline(always)]
+    pub(super) fn each_part(
+        &mut self,
+        request: Request<'_>,
+        mut perform: impl FnMut(&mut Self, &Part<'_>),
+    ) -> Option<Box<Mask>> {
+        let unsure = self.require_defined(request.site, request.lanes, request.address, UndefinedUse::Address);
+        if unsure.is_none() && self.try_as_one(request, &mut perform) {
+            return None;
+        }
+        self.sort_by_object(request, &unsure.unwrap_or_default(), &mut perform)
+    }
+
+    #[inline(always)]
+    fn try_as_one(&mut self, request: Request<'_>, perform: &mut impl FnMut(&mut Self, &Part<'_>)) -> bool {
+        let Some(Addresses { lowest, highest, bits, offsets }) = self.addresses(request) else { return false };
+        let address = generic(request.memory, lowest);
+        let extent = self.extent_at(address, request.memory.id);
+        let is_good = |extent: &&Extent| extent.admits(request, address, highest) && bits & (request.size - 1) == 0;
+        let good = extent.as_ref().filter(is_good);
+        if let Some(extent) = good {
+            let spread = match &offsets {
+                Offsets::Uniform => Spread::Uniform,
+                Offsets::Regular(layout) => Spread::Regular(layout),
+                Offsets::Scattered(offsets) => Spread::Scattered(offsets),
+            };
+            let start = extent.offset(address);
+            perform(
+                self,
+                &Part { home: &extent.home, lanes: request.lanes, start, highest, spread, address, is_whole: true },
+            );
+        }
+        let is_done = good.is_some();
+        self.put_back(extent, request.memory.id);
+        if let Offsets::Scattered(offsets) = offsets {
+            self.learned.offsets = offsets;
+        }
+        is_done
+    }
+
+    #[inline(never)]
+    fn sort_by_object(
+        &mut self,
+        request: Request<'_>,
+        unsure: &Mask,
+        perform: &mut dyn FnMut(&mut Self, &Part<'_>),
+    ) -> Option<Box<Mask>> {
+        let mut rest = request.lanes.without(unsure);
+        let mut addresses = vec![0; self.launch.config.threads()];
+        for lane in rest.lanes() {
+            addresses[lane] =
+                generic(request.memory, self.block.registers.lane(request.address, lane, &self.learned.patterns));
+        }
+        let mut offsets = vec![0; addresses.len().next_multiple_of(32)];
+        let mut bad = Mask::EMPTY;
+        while let Some(first) = rest.first_lane() {
+            let extent = self.extent_at(addresses[first], request.memory.id);
+            if let Some(extent) = extent.as_ref().filter(|extent| extent.admits(request, addresses[first], 0)) {
+                let (mut lanes, mut strangers) = (Mask::EMPTY, 0);
+                for lane in rest.lanes() {
+                    strangers += 1;
+                    if addresses[lane].abs_diff(addresses[first]) < 1 << 31
+                        && extent.admits(request, addresses[lane], 0)
+                    {
+                        lanes.insert(lane);
+                        strangers = 0;
+                    } else if strangers == PATIENCE {
+                        break;
+                    }
+                }
+                let address = lanes.lanes().map(|lane| addresses[lane]).min().unwrap_or(0);
+                lanes.lanes().for_each(|lane| offsets[lane] = (addresses[lane] - address) as u32);
+                let highest = lanes.lanes().map(|lane| offsets[lane]).max().unwrap_or(0);
+                let (start, spread) = (extent.offset(address), Spread::Scattered(&offsets));
+                perform(
+                    self,
+                    &Part { home: &extent.home, lanes: &lanes, start, highest, spread, address, is_whole: false },
+                );
+                rest.remove_all(&lanes);
+            } else {
+                bad.insert(first);
+                rest.remove(first);
+            }
+            self.put_back(extent, request.memory.id);
+        }
+        self.report_bad_addresses(request, &bad, &addresses);
+        bad.insert_all(unsure);
+        (!bad.is_empty()).then(|| Box::new(bad))
+    }
+
+    /// `None` if the addresses lie too far apart for one object.
+    #[inline(always)]
+    fn addresses(&mut self, request: Request<'_>) -> Option<Addresses> {
+        let Some(Shape { base, pattern }) = self.block.registers.shape(request.address) else {
+            return self.scattered_addresses(request);
+        };
+        if pattern == 0 {
+            return Some(Addresses { lowest: base, highest: 0, bits: 0, offsets: Offsets::Uniform });
+        }
+        let Some((least, layout)) = self.layout_of(pattern, request) else { return self.scattered_addresses(request) };
+        Some(Addresses {
+            lowest: base.wrapping_add_signed(least),
+            highest: layout.highest,
+            bits: layout.bits,
+            offsets: Offsets::Regular(layout),
+        })
+    }
+
+    #[inline(always)]
+    fn layout_of(&mut self, pattern: u32, request: Request<'_>) -> Option<(i64, Arc<Layout>)> {
+        let history = &self.learned.accesses[request.memory.id as usize];
+        if !history
+            .layout
+            .as_ref()
+            .is_some_and(|known| known.pattern == pattern && known.layout.lanes.is(request.lanes))
+        {
+            self.learn_layout(pattern, request)?;
+        }
+        let history = &mut self.learned.accesses[request.memory.id as usize];
+        history.credit.hit();
+        history.layout.as_ref().map(|known| (known.least, known.layout.clone()))
+    }
+
+    fn learn_layout(&mut self, pattern: u32, request: Request<'_>) -> Option<()> {
+        let (history, layouts) = (&mut self.learned.accesses[request.memory.id as usize], &mut self.learned.layouts);
+        if history.credit.is_spent() {
+            return None;
+        }
+        let key = (pattern, *request.lanes);
+        if let Some(known) = layouts.get(&key) {
+            history.layout = Some(known.clone());
+            return Some(());
+        }
+        history.credit.miss();
+        let deltas = &self.learned.patterns.get(pattern).deltas;
+        let least = request.lanes.lanes().map(|lane| deltas[lane]).min()?;
+        let offset = |(lane, delta): (usize, &i64)| {
+            if request.lanes.contains(lane) { u32::try_from(delta.abs_diff(least)).ok() } else { Some(0) }
+        };
+        let layout = Layout::new(request.lanes, deltas.iter().enumerate().map(offset).collect::<Option<_>>()?);
+        if layouts.len() == MOST_LAYOUTS {
+            layouts.clear();
+        }
+        layouts.insert(key, history.layout.insert(PatternLayout { pattern, least, layout: Arc::new(layout) }).clone());
+        (!history.credit.is_spent()).then_some(())
+    }
+
+    fn scattered_addresses(&mut self, request: Request<'_>) -> Option<Addresses> {
+        let (registers, wide) = (&mut self.block.registers, request.address.slot().is_none_or(is_wide));
+        registers.prepare(ADDRESS_INPUT, request.address, wide, &self.learned.patterns);
+        let input = registers.input(ADDRESS_INPUT, request.address);
+        let offsets = &mut self.learned.offsets;
+        offsets.resize(self.launch.config.threads().next_multiple_of(32), 0);
+        let measure = if wide { measure::<u64> } else { measure::<u32> };
+        let (lowest, highest, bits) = measure(input, request.lanes, offsets.as_chunks_mut().0)?;
+        let offsets = if highest == 0 { Offsets::Uniform } else { Offsets::Scattered(std::mem::take(offsets)) };
+        Some(Addresses { lowest, highest, bits, offsets })
+    }
+}
+
+/// The generic form of an operand's address. Shared addresses wrap at 32 bits.
+#[inline(always)]
+fn generic(memory: &Memory, base: u64) -> u64 {
+    let address = base.wrapping_add_signed(memory.offset);
+    if memory.space == Some(Space::Shared) { window::SHARED + u64::from(address as u32) } else { address }
+}
+
+impl<'a> Part<'a> {
+    #[inline(always)]
+    pub fn offset(&self, lane: usize) -> u64 {
+        self.start + u64::from(self.spread.offset(lane))
+    }
+
+    /// The part made of `lanes`, which all have the address of `lane`.
+    pub fn at_lane(&self, lane: usize, lanes: &'a Mask) -> Self {
+        let address = self.address + u64::from(self.spread.offset(lane));
+        Self { lanes, start: self.offset(lane), highest: 0, spread: Spread::Uniform, address, ..*self }
+    }
+
+    /// The event for observers, unless no other thread can write this memory.
+    #[inline(always)]
+    pub fn event(&self, request: Request<'_>, memory: Region<'a>) -> Option<Access<'a>> {
+        let target = match self.home {
+            Home::Global(buffer) => Target::Global(buffer),
+            Home::Shared(array) => Target::Shared(*array as u32),
+            Home::Local(_) | Home::Parameters => return None,
+        };
+        Some(Access {
+            site: request.site,
+            kind: request.kind,
+            strength: request.memory.strength,
+            target,
+            lanes: self.lanes,
+            size: request.size,
+            hull: self.start..self.start + u64::from(self.highest) + u64::from(request.size),
+            spread: self.spread,
+            writers: self.lanes,
+            new_byte: &|_, _| 0,
+            memory,
+        })
+    }
+}
+
+vectorised! {
+    /// Writes each lane's distance from the lowest address. Returns that address, the greatest distance, and the
+    /// distances joined by `or`.
+    fn measure[L: Lane](addresses: Input<'_>, lanes: &Mask, offsets: &mut [[u32; 32]]) -> Option<(u64, u32, u32)> {
+        const MIDDLE: u32 = 1 << 31;
+        let first = lanes.first_lane()?;
+        let origin = addresses.warp::<L>(first / 32)[first % 32].into().wrapping_sub(MIDDLE.into());
+        let (mut least, mut most, mut far) = (MIDDLE, MIDDLE, 0);
+        for warp in lanes.warps() {
+            let (addresses, offsets, chosen) = (addresses.warp::<L>(warp), &mut offsets[warp], lane_bits(lanes.word(warp)));
+            for lane in 0..32 {
+                let distance: u64 = L::truncate(addresses[lane].into().wrapping_sub(origin)).into();
+                let offset = distance as u32 & chosen[lane] | MIDDLE & !chosen[lane];
+                far |= (distance >> 32) as u32 & chosen[lane];
+                (least, most, offsets[lane]) = (least.min(offset), most.max(offset), offset);
+            }
+        }
+        let mut bits = 0;
+        for warp in lanes.warps() {
+            for offset in &mut offsets[warp] {
+                *offset -= least;
+                bits |= *offset;
+            }
+        }
+        (far == 0).then_some((origin.wrapping_add(least.into()), most - least, bits))
+    }
+}

@@ -1,0 +1,178 @@
+//! Atomics. Lanes take their turns in rising order.
+
+use std::cell::Cell;
+
+use warpcheck_alu::{Input, Lane, Mask, set_bits};
+
+use super::address::{Part, Request};
+use super::extent::Home;
+use super::load::excuse;
+use crate::ir::{Memory, Source, Update};
+use crate::memory::{Region, for_each_lane};
+use crate::schedule::{Machine, Step};
+use crate::values::{Rows, Stain, Taint};
+use crate::{Access, AccessKind, UndefinedUse};
+
+impl Machine<'_> {
+    pub fn atomic(&mut self, step: Step<'_>, memory: &Memory, update: &Update, is_in_call: bool) {
+        let [address, ref operands @ ..] = step.instruction.inputs[..] else { return };
+        let request = Request {
+            site: step.site,
+            lanes: step.lanes,
+            memory,
+            address,
+            kind: AccessKind::Atomic,
+            size: memory.size,
+        };
+        let (mut olds, mut taint, mut lowest) = (self.block.registers.blank(memory.size == 8), None, 0);
+        let bad = self.each_part(request, |machine, part| {
+            lowest = part.address;
+            let guard = machine.lock_if_strong(request, part);
+            let is_tainted = |&operand: &Source| machine.block.registers.taint(operand, part.lanes).is_some();
+            if !machine.is_defined(part, memory.size) || operands.iter().any(is_tainted) {
+                machine.update_stains(request, part, update, operands, &mut taint);
+            }
+            machine.update_values(request, part, update, operands, &mut olds);
+            drop(guard);
+        });
+        let (registers, patterns) = (&mut self.block.registers, &self.learned.patterns);
+        let Some(&output) = step.instruction.outputs.first() else { return registers.recycle(memory.size == 8, olds) };
+        bad.inspect(|bad| excuse(bad, memory.size, &mut olds, &mut taint));
+        registers.set_rows(output, olds, step.lanes, patterns);
+        registers.add_taint(output, taint);
+        self.note_poll(step, memory, is_in_call, lowest);
+    }
+
+    fn update_values(
+        &mut self,
+        request: Request<'_>,
+        part: &Part<'_>,
+        update: &Update,
+        operands: &[Source],
+        olds: &mut Rows,
+    ) {
+        let (size, block) = (request.size, &mut *self.block);
+        for (position, &operand) in operands.iter().enumerate() {
+            block.registers.prepare(position, operand, size == 8, &self.learned.patterns);
+        }
+        let Some(region) = part.home.region(self.launch, &block.shared) else { return };
+        let (values, replacements) =
+            (block.registers.input(0, operands[0]), operands.get(1).map(|&it| block.registers.input(1, it)));
+        let work = Work { region, part, size, values };
+        let is_change = if size == 8 {
+            work.run::<u64>(update, replacements, bytemuck::cast_slice_mut(olds))
+        } else {
+            work.run::<u32>(update, replacements, bytemuck::cast_slice_mut(olds))
+        };
+        let has_swapped =
+            |lane| (Input::by_lane(olds).lane(size == 8, lane) ^ values.lane(size == 8, lane)) << (64 - size * 8) == 0;
+        let swappers = replacements.map(|_| part.lanes.filter(has_swapped));
+        if let Some(event) = part.event(request, region) {
+            let event = Access { writers: swappers.as_ref().unwrap_or(part.lanes), ..event };
+            block.observers.iter_mut().for_each(|observer| observer.access(&event));
+        }
+        if is_change {
+            block.note_change();
+        }
+    }
+
+    /// An exchange only moves values. Every other atomic computes one from the old value and its operand.
+    #[cold]
+    fn update_stains(
+        &mut self,
+        request: Request<'_>,
+        part: &Part<'_>,
+        update: &Update,
+        operands: &[Source],
+        taint: &mut Option<Box<Taint>>,
+    ) {
+        for lane in part.lanes.lanes() {
+            let old = self.stain_at(request.site, part, lane, 0, request.size);
+            let operand = |index: usize| self.block.registers.stain(*operands.get(index)?, lane);
+            let both = old.into_iter().chain(operand(0)).reduce(Stain::join);
+            let (decisive, new) = match update {
+                Update::Exchange => (None, operand(0)),
+                // Swapping a word to change one byte of it is how narrow atomics are made, so partly defined is enough.
+                Update::CompareAndSwap => {
+                    (both.filter(|stain| !stain.bits << (64 - request.size * 8) == 0), operand(1))
+                }
+                _ => (None, both.map(Stain::spread)),
+            };
+            decisive.inspect(|&stain| self.report_stain(request.site, lane, stain, UndefinedUse::Control));
+            let is_reported =
+                decisive.is_some() || matches!(part.home, Home::Global(_)) && new.is_some_and(|new| new.is_computed);
+            Taint::mark(taint, lane, old.map(|old| if is_reported { Stain::EXCUSED } else { old }));
+            let lanes = Mask::single(lane);
+            let one = part.at_lane(lane, &lanes);
+            self.mark_defined(&one, request.size);
+            new.inspect(|&new| self.store_taint(request, &one, 0, &Taint::uniform(&lanes, new)));
+        }
+    }
+}
+
+struct Work<'a> {
+    region: Region<'a>,
+    part: &'a Part<'a>,
+    size: u32,
+    values: Input<'a>,
+}
+
+impl Work<'_> {
+    /// Returns whether memory changed.
+    #[inline(always)]
+    fn run<L: Lane>(&self, update: &Update, replacements: Option<Input<'_>>, olds: &mut [L]) -> bool {
+        let is_shared = matches!(self.part.home, Home::Shared(_));
+        match update {
+            Update::Add if is_shared && self.size == 4 => self.add_to_shared_words(olds),
+            Update::Add => self.each(olds, |old, value, _| old.wrapping_add(value)),
+            Update::Exchange => self.each(olds, |_, value, _| value),
+            Update::Increment => self.each(olds, |old, limit, _| if old >= limit { 0 } else { old + 1 }),
+            Update::Decrement => self.each(olds, |old, limit, _| if old == 0 || old > limit { limit } else { old - 1 }),
+            Update::CompareAndSwap => self.each(olds, |old, expected, lane| {
+                replacements
+                    .filter(|_| old == expected)
+                    .map_or(old, |replacements| replacements.lane(self.size == 8, lane))
+            }),
+            Update::Compute { global, shared } => {
+                let operation = if is_shared { shared } else { global };
+                self.each(olds, |old, value, _| operation.scalar([old, value, 0, 0]))
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn each<L: Lane>(&self, olds: &mut [L], combine: impl Fn(u64, u64, usize) -> u64) -> bool {
+        let (size, mask) = (self.size as usize, u64::MAX >> (64 - self.size * 8));
+        let mut is_change = false;
+        for_each_lane(self.part.lanes, |lane| {
+            let value = self.values.warp::<L>(lane / 32)[lane % 32].into() & mask;
+            let new = Cell::new(0);
+            let old = self.region.update(self.part.offset(lane) as usize, size, |old| {
+                new.set(combine(old, value, lane) & mask);
+                new.get()
+            });
+            olds[lane] = L::truncate(old);
+            is_change |= new.get() != old;
+        });
+        is_change
+    }
+
+    /// By far the most frequent atomic. It need not be one here, since one worker at a time runs a block.
+    #[inline(never)]
+    fn add_to_shared_words<L: Lane>(&self, olds: &mut [L]) -> bool {
+        let (region, mut added) = (self.region, 0);
+        let (start, spread) = (self.part.start as usize, self.part.spread);
+        for warp in self.part.lanes.warps() {
+            let (values, offsets, olds) =
+                (self.values.warp::<u32>(warp), spread.offsets_of_warp(warp), &mut olds[warp * 32..][..32]);
+            for lane in set_bits(self.part.lanes.word(warp)) {
+                let offset = start + offsets[lane] as usize;
+                let old = region.load(offset, 4);
+                region.store(offset, 4, old + u64::from(values[lane]));
+                olds[lane] = L::truncate(old);
+                added |= values[lane];
+            }
+        }
+        added != 0
+    }
+}

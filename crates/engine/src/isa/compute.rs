@@ -1,0 +1,75 @@
+//! Arithmetic: on shapes where that is possible, else lane by lane.
+
+use warpcheck_alu::{Input, MOST_INPUTS, Mask};
+
+use crate::ir::{Compute, Slot, is_wide};
+use crate::schedule::{Machine, Step};
+use crate::values::{Shape, Taint, derive_shape, propagate};
+
+impl Machine<'_> {
+    #[inline]
+    pub fn compute(&mut self, step: Step<'_>, compute: &Compute) {
+        let (sources, output) = (step.instruction.inputs.as_slice(), step.instruction.outputs[0]);
+        let registers = &self.block.registers;
+        let mut shapes = [Shape::default(); MOST_INPUTS];
+        let (mut are_shapes, mut is_tainted) = (true, false);
+        for (shape, &source) in shapes.iter_mut().zip(sources) {
+            match registers.shape(source) {
+                Some(known) => *shape = known,
+                None => are_shapes = false,
+            }
+            is_tainted |= registers.taint(source, step.lanes).is_some();
+        }
+        let taint = if is_tainted { self.taint_of_result(step, compute) } else { None };
+        let (registers, patterns) = (&mut self.block.registers, &mut self.learned.patterns);
+        let shape = match are_shapes {
+            true if shapes.iter().all(|shape| shape.pattern == 0) => {
+                Some(Shape::uniform(compute.operation.scalar(shapes.map(|shape| shape.base))))
+            }
+            true => derive_shape(compute, &shapes, patterns, &mut self.learned.credits[compute.id as usize]),
+            false => None,
+        };
+        if let Some(shape) = shape {
+            registers.set_shape(output, shape, step.lanes, patterns);
+        } else {
+            for (position, &source) in sources.iter().enumerate() {
+                registers.prepare(position, source, compute.input_bits[position] == 64, patterns);
+            }
+            let mut rows = registers.blank(is_wide(output));
+            let mut inputs = [Input::ABSENT; MOST_INPUTS];
+            for (position, &source) in sources.iter().enumerate() {
+                inputs[position] = registers.input(position, source);
+            }
+            compute.operation.apply(&mut rows, &inputs, step.lanes);
+            registers.set_rows(output, rows, step.lanes, patterns);
+        }
+        registers.add_taint(output, taint);
+    }
+
+    #[inline]
+    pub fn set_uniform(&mut self, step: Step<'_>, slot: Slot, value: u64) {
+        self.block.registers.set_shape(slot, Shape::uniform(value), step.lanes, &self.learned.patterns);
+    }
+
+    /// The value of the instruction's input number `input` in one lane.
+    #[inline]
+    pub fn input(&self, step: Step<'_>, input: usize, lane: usize) -> u64 {
+        self.block.registers.lane(step.instruction.inputs[input], lane, &self.learned.patterns)
+    }
+
+    #[cold]
+    fn taint_of_result(&self, step: Step<'_>, compute: &Compute) -> Option<Box<Taint>> {
+        let (sources, registers) = (&step.instruction.inputs, &self.block.registers);
+        if let Some(source) = step.instruction.copied() {
+            return registers.taint(source, step.lanes).map(|taint| taint.restricted(step.lanes));
+        }
+        let taints: [Option<&Taint>; MOST_INPUTS] =
+            std::array::from_fn(|k| registers.taint(*sources.get(k)?, step.lanes));
+        let mut stained = Mask::EMPTY;
+        taints.iter().flatten().for_each(|taint| stained.insert_all(&taint.lanes));
+        Taint::collect(&stained.intersection(step.lanes), |lane| {
+            let values = std::array::from_fn(|k| if k < sources.len() { self.input(step, k, lane) } else { 0 });
+            propagate(compute, values, taints.map(|taint| taint?.get(lane)))
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! Jumps, loops and exits.
+
+use warpcheck_alu::{Input, Mask, vectorised};
+
+use crate::ir::{Instruction, Op, Source};
+use crate::schedule::random::mix;
+use crate::schedule::{Group, Machine, Next, Outcome, State};
+use crate::{FaultKind, UndefinedUse};
+
+impl Machine<'_> {
+    #[inline(always)]
+    pub fn jump(&mut self, group: &mut Group, target: u32) -> Next {
+        group.frame.pc = target;
+        if target < self.block.groups.meeting_pc { Next::Run } else { Next::Switch }
+    }
+
+    #[inline]
+    pub fn branch(&mut self, group: &mut Group, instruction: &Instruction, taken: u32, otherwise: u32) -> Next {
+        let predicate = instruction.inputs[0];
+        self.require_defined(group.frame.site(), &group.lanes, predicate, UndefinedUse::Branch);
+        if let Some(value) = self.block.registers.uniform(predicate) {
+            return self.jump(group, if value != 0 { taken } else { otherwise });
+        }
+        // The lanes that go further are the ones left behind.
+        let (near, far) = (taken.min(otherwise), taken.max(otherwise));
+        let going_far = self.lanes_where(predicate, far == taken, &group.lanes);
+        if going_far.is(&group.lanes) {
+            return self.jump(group, far);
+        }
+        if !going_far.is_empty() && near != far {
+            let mut behind = group.split_off(&going_far);
+            behind.frame.pc = far;
+            // Exiting at once spares the rest from meeting them later, unless the exit may wake other lanes.
+            let code = &self.kernel.functions[group.frame.function as usize].code;
+            if matches!(code[far as usize].op, Op::Exit) && self.block.groups.is_empty() {
+                self.exit(&mut behind);
+            } else {
+                self.block.groups.leave_behind(behind, &self.kernel.functions, &mut self.block.registers);
+            }
+        }
+        self.jump(group, near)
+    }
+
+    pub fn switch(&mut self, group: &mut Group, instruction: &Instruction, targets: &[u32]) -> Next {
+        let index = instruction.inputs[0];
+        let unsure =
+            self.require_defined(group.frame.site(), &group.lanes, index, UndefinedUse::Branch).unwrap_or_default();
+        while let Some(lane) = group.lanes.first_lane() {
+            let value_in = |lane| {
+                if unsure.contains(lane) { 0 } else { self.block.registers.lane(index, lane, &self.learned.patterns) }
+            };
+            let value = value_in(lane);
+            let Some(&target) = targets.get(value as usize) else {
+                return self.end(group, FaultKind::InvalidCall { address: value }, Outcome::Trap);
+            };
+            let mut part = group.split_off(&group.lanes.filter(|lane| value_in(lane) == value));
+            part.frame.pc = target;
+            self.block.groups.park(part);
+        }
+        Next::Switch
+    }
+
+    /// Lanes that polled the same things as in their last iteration, and saw the same, let the others run.
+    #[inline]
+    pub fn latch(&mut self, group: &mut Group, header: u32, index: u32) -> Next {
+        let polling = &mut self.block.polling;
+        let digest = std::mem::take(&mut polling.digest);
+        let is_spinning = digest != 0 && std::mem::replace(&mut polling.previous_digest, digest) == digest;
+        let is_repeating = self.block.watch.is_some() && self.watch_latch(group, index);
+        group.frame.pc = header;
+        if is_spinning || is_repeating {
+            group.state = State::Paused(self.block.polling.latest.filter(|_| digest != 0));
+            return Next::Switch;
+        }
+        if self.fuel > 0 { Next::Run } else { Next::Switch }
+    }
+
+    pub fn exit(&mut self, group: &mut Group) -> Next {
+        let lanes = std::mem::take(&mut group.lanes);
+        self.block.live.remove_all(&lanes);
+        if !self.block.groups.is_empty() {
+            self.settle_exchanges(lanes.warp_bits());
+            self.settle_barriers();
+        }
+        Next::Switch
+    }
+
+    /// Those of `lanes` in which a predicate has the value `wanted`.
+    #[inline]
+    pub fn lanes_where(&mut self, predicate: Source, wanted: bool, lanes: &Mask) -> Mask {
+        let registers = &mut self.block.registers;
+        registers.prepare(0, predicate, false, &self.learned.patterns);
+        select_lanes(registers.input(0, predicate), if wanted { 0 } else { u32::MAX }, lanes)
+    }
+
+    #[cold]
+    fn watch_latch(&mut self, group: &Group, index: u32) -> bool {
+        let function = &self.kernel.functions[group.frame.function as usize];
+        let the_loop = &function.loops[index as usize];
+        let block = &mut *self.block;
+        let (registers, local, patterns) = (&block.registers, &block.local, &self.learned.patterns);
+        let time = if the_loop.is_timed { block.clock_reads } else { 0 };
+        let state = |lane| {
+            let values = the_loop.state.iter().map(|&slot| registers.lane(Source::Register(slot), lane, patterns));
+            let stack = local.contents(0..group.frame.stack + function.frame_bytes, lane);
+            values.chain(stack.map(|(word, states)| word & states)).fold(time, mix)
+        };
+        block.watch.as_mut().is_some_and(|watch| watch.note_latch(group, the_loop, state))
+    }
+}
+
+vectorised! {
+    fn select_lanes(predicate: Input<'_>, flip: u32, lanes: &Mask) -> Mask {
+        let mut selected = Mask::EMPTY;
+        for warp in lanes.warps() {
+            let values = predicate.warp::<u32>(warp);
+            let mut word = 0;
+            for (lane, &value) in values.iter().enumerate() {
+                word |= if value != 0 { 1 << lane } else { 0 };
+            }
+            selected.set_word(warp, (word ^ flip) & lanes.word(warp));
+        }
+        selected
+    }
+}

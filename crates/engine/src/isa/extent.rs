@@ -1,0 +1,149 @@
+//! The objects that generic addresses belong to, and what an access may do there.
+
+use std::sync::Arc;
+
+use warpcheck_ptx::Space;
+
+use super::address::Request;
+use crate::AccessKind;
+use crate::ir::StackObject;
+use crate::memory::shared::SharedMemory;
+use crate::memory::{Buffer, Located, MemoryKind, Region, window};
+use crate::schedule::{Block, LaunchState, Machine};
+
+pub(super) enum Home {
+    Global(Arc<Buffer>),
+    Shared(usize),
+    Local(usize),
+    Parameters,
+}
+
+/// An object, and the generic addresses that it covers.
+pub(super) struct Extent {
+    pub home: Home,
+    pub base: u64,
+    pub len: u64,
+}
+
+impl Machine<'_> {
+    /// The live object that a generic address belongs to. A buffer is borrowed from the access's history until
+    /// `put_back`, since counting references to it would make the cores fight over one cache line.
+    #[inline(always)]
+    pub(super) fn extent_at(&mut self, address: u64, access: u32) -> Option<Extent> {
+        if address >= window::SHARED {
+            return Extent::private(self.launch, self.block, &self.learned.stack_objects, address);
+        }
+        let is_current = |buffer: &mut Arc<Buffer>| {
+            address.wrapping_sub(buffer.allocation.base) < buffer.allocation.len && !buffer.allocation.is_freed()
+        };
+        let buffer = match self.learned.accesses[access as usize].buffer.take_if(is_current) {
+            Some(buffer) => buffer,
+            None => self.locate(address, access)?,
+        };
+        Some(Extent { base: buffer.allocation.base, len: buffer.allocation.len, home: Home::Global(buffer) })
+    }
+
+    #[inline(always)]
+    pub(super) fn put_back(&mut self, extent: Option<Extent>, access: u32) {
+        if let Some(Extent { home: Home::Global(buffer), .. }) = extent {
+            self.learned.accesses[access as usize].buffer = Some(buffer);
+        }
+    }
+
+    fn locate(&mut self, address: u64, access: u32) -> Option<Arc<Buffer>> {
+        let Located::Inside(buffer) = self.launch.device.memory.locate(address) else { return None };
+        if self.learned.accesses[access as usize].buffer.is_none() {
+            self.learned.holders.push(access);
+        }
+        Some(buffer)
+    }
+}
+
+impl Extent {
+    /// The shared array, local object or parameter block that an address was derived from.
+    #[inline(always)]
+    pub fn private(launch: &LaunchState, block: &Block, stack: &[StackObject], address: u64) -> Option<Self> {
+        if address >> 32 == window::SHARED >> 32 {
+            let array = window::shared_array(address);
+            let len = block.shared.get(array)?.len();
+            Some(Self { home: Home::Shared(array), base: window::SHARED + window::shared_array_start(array), len })
+        } else if window::is_in(window::LOCAL, address) {
+            let index = window::stack_object(address);
+            let object = stack.get(index)?;
+            Some(Self {
+                home: Home::Local(index),
+                base: window::stack_bottom(index) + u64::from(object.start),
+                len: object.len.into(),
+            })
+        } else {
+            let len = launch.config.parameters.len() as u64;
+            window::is_in(window::PARAMETERS, address).then_some(Self {
+                home: Home::Parameters,
+                base: window::PARAMETERS,
+                len,
+            })
+        }
+    }
+
+    /// An address as an offset in the object; for local memory, in the stack.
+    #[inline(always)]
+    pub fn offset(&self, address: u64) -> u64 {
+        address.wrapping_sub(if let Home::Local(object) = self.home { window::stack_bottom(object) } else { self.base })
+    }
+
+    /// Whether accesses from `lowest` to `highest` bytes above it are good, if they are aligned like the lowest.
+    #[inline(always)]
+    pub fn admits(&self, request: Request<'_>, lowest: u64, highest: u32) -> bool {
+        self.contains(lowest, u64::from(highest) + u64::from(request.size))
+            && lowest & u64::from(request.size - 1) == 0
+            && self.is_reachable(request)
+            && (request.kind == AccessKind::Read || !self.is_read_only())
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, address: u64, size: u64) -> bool {
+        let offset = address.wrapping_sub(self.base);
+        offset < self.len && size <= self.len - offset
+    }
+
+    #[inline(always)]
+    pub fn is_reachable(&self, request: Request<'_>) -> bool {
+        match (&self.home, request.memory.space) {
+            (Home::Global(_), None | Some(Space::Global | Space::Const))
+            | (Home::Shared(_), None | Some(Space::Shared)) => true,
+            (Home::Local(_), None | Some(Space::Local | Space::Param)) => request.kind != AccessKind::Atomic,
+            (Home::Parameters, None | Some(Space::Param | Space::Global)) => true,
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_read_only(&self) -> bool {
+        match &self.home {
+            Home::Global(buffer) => buffer.allocation.kind == MemoryKind::Constant,
+            home => matches!(home, Home::Parameters),
+        }
+    }
+}
+
+impl Home {
+    pub fn space(&self) -> Space {
+        match self {
+            Self::Global(_) => Space::Global,
+            Self::Shared(_) => Space::Shared,
+            Self::Local(_) => Space::Local,
+            Self::Parameters => Space::Param,
+        }
+    }
+
+    /// The bytes of any home but local memory, which is interleaved.
+    #[inline(always)]
+    pub fn region<'a>(&'a self, launch: &'a LaunchState, shared: &'a [SharedMemory]) -> Option<Region<'a>> {
+        match self {
+            Self::Global(buffer) => Some(buffer.region()),
+            Self::Shared(array) => Some(shared[*array].region()),
+            Self::Parameters => launch.parameters.as_ref().map(|storage| storage.region()),
+            Self::Local(_) => None,
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Barriers that live in shared memory.
+
+use warpcheck_alu::Mask;
+
+use super::address::{Part, Request};
+use super::extent::Home;
+use crate::ir::{MbarrierOp, Memory};
+use crate::memory::mbarrier::{MOST_ARRIVALS, Mbarrier};
+use crate::schedule::{Machine, Poll, Step};
+use crate::values::{Stain, Taint, UNWRITTEN};
+use crate::{AccessKind, Barrier, FaultKind, Scope, Strength, Synchronisation, UndefinedUse};
+
+/// One instruction's use of mbarriers.
+struct Use<'a> {
+    step: Step<'a>,
+    op: MbarrierOp,
+    /// It releases or acquires, and is not relaxed.
+    orders: bool,
+    results: Vec<u64>,
+}
+
+impl Machine<'_> {
+    pub fn mbarrier(&mut self, step: Step<'_>, memory: &Memory, op: MbarrierOp) {
+        let (kind, scope) = match op {
+            MbarrierOp::Init | MbarrierOp::Invalidate => (AccessKind::Write, None),
+            MbarrierOp::Test => (AccessKind::Read, Some(Scope::Block)),
+            _ => (AccessKind::Atomic, Some(Scope::Block)),
+        };
+        let seen_as = &Memory { strength: Strength { scope, ..Strength::default() }, ..*memory };
+        let request = Request {
+            site: step.site,
+            lanes: step.lanes,
+            memory: seen_as,
+            address: step.instruction.inputs[0],
+            kind,
+            size: 8,
+        };
+        for &operand in &step.instruction.inputs[1..] {
+            self.require_defined(step.site, step.lanes, operand, UndefinedUse::Control);
+        }
+        // A wait on a barrier that is no barrier must not go on for ever.
+        let results = vec![u64::from(u32::MAX); self.launch.config.threads()];
+        let mut this_use = Use { step, op, orders: memory.strength.releases, results };
+        let mut broken = Mask::EMPTY;
+        let bad = self.each_part(request, |machine, part| {
+            let mut rest = *part.lanes;
+            while let Some(first) = rest.first_lane() {
+                let lanes =
+                    if part.highest == 0 { rest } else { rest.filter(|lane| part.offset(lane) == part.offset(first)) };
+                rest.remove_all(&lanes);
+                if !machine.use_mbarrier(&mut this_use, request, &part.at_lane(first, &lanes)) {
+                    broken.insert_all(&lanes);
+                }
+            }
+        });
+        bad.inspect(|bad| broken.insert_all(bad));
+        if let Some(&output) = step.instruction.outputs.first() {
+            self.block.registers.set_each(output, step.lanes, &self.learned.patterns, |lane| this_use.results[lane]);
+            self.block
+                .registers
+                .add_taint(output, (!broken.is_empty()).then(|| Taint::uniform(&broken, Stain::EXCUSED)));
+        }
+    }
+
+    /// Runs the operation for lanes that name one barrier, and says whether it is a valid one.
+    fn use_mbarrier(&mut self, this_use: &mut Use<'_>, request: Request<'_>, part: &Part<'_>) -> bool {
+        let step = this_use.step;
+        let (&Home::Shared(array), Some(first)) = (part.home, part.lanes.first_lane()) else {
+            self.fault(
+                step.site,
+                part.lanes,
+                FaultKind::InvalidBarrier { problem: "an mbarrier must be in shared memory".into() },
+            );
+            return false;
+        };
+        let (block, offset) = (&mut *self.block, part.start as usize);
+        if let Some(event) = part.event(request, block.shared[array].region()) {
+            block.observers.iter_mut().for_each(|observer| observer.access(&event));
+        }
+        if this_use.op != MbarrierOp::Init
+            && let Some(stain) = self.stain_at(step.site, part, first, 0, 8)
+        {
+            self.report_stain(step.site, first, stain, UndefinedUse::Control);
+            return false;
+        }
+        let barrier = Barrier::InMemory(array as u32, offset as u32);
+        let mut state = Mbarrier::decode(self.block.shared[array].region().load(offset, 8));
+        match this_use.op {
+            MbarrierOp::Init => {
+                let count = self.input(step, 1, first) & MOST_ARRIVALS;
+                state = Mbarrier { pending: count, expected: count, bytes: 0, phase: 0 };
+                self.mark_defined(part, 8);
+            }
+            MbarrierOp::Invalidate => {
+                (0..8).for_each(|byte| self.block.shared[array].set_state(part.start + byte, UNWRITTEN))
+            }
+            MbarrierOp::Test => {
+                let past = part.lanes.filter(|lane| self.input(step, 1, lane) & 1 != state.phase);
+                part.lanes.without(&past).lanes().for_each(|lane| this_use.results[lane] = 0);
+                self.block.polling.note(Poll { site: step.site, address: part.address }, state.phase, part.lanes);
+                if this_use.orders && !past.is_empty() {
+                    self.block.announce(&Synchronisation::Depart { lanes: &past, barrier });
+                }
+                return true;
+            }
+            _ => self.arrive(this_use, part.lanes, barrier, &mut state),
+        }
+        self.block.shared[array].region().store(offset, 8, state.encode());
+        self.block.note_change();
+        true
+    }
+
+    fn arrive(&mut self, this_use: &mut Use<'_>, lanes: &Mask, barrier: Barrier, state: &mut Mbarrier) {
+        let (op, mut arrived) = (this_use.op, Mask::EMPTY);
+        for lane in lanes.lanes() {
+            this_use.results[lane] = state.encode();
+            let signed = |input| self.input(this_use.step, input, lane) as i32 as u64;
+            let (count, bytes) = match op {
+                MbarrierOp::Arrive { .. } => (signed(1), signed(2)),
+                MbarrierOp::ArriveAfterCopies { is_counted } => (is_counted.into(), 0),
+                _ => (0, signed(1)),
+            };
+            state.pending = state.pending.wrapping_sub(count) & MOST_ARRIVALS;
+            state.bytes = state.bytes.wrapping_add(bytes);
+            state.expected =
+                state.expected.wrapping_sub(if op == (MbarrierOp::Arrive { drops: true }) { count } else { 0 });
+            arrived.insert(lane);
+            let is_complete = state.advance();
+            if is_complete || Some(lane) == lanes.last_lane() {
+                let lanes = &std::mem::take(&mut arrived);
+                match op {
+                    MbarrierOp::ArriveAfterCopies { .. } => {
+                        self.block.announce(&Synchronisation::AttachCopies { lanes, barrier })
+                    }
+                    MbarrierOp::Arrive { .. } if this_use.orders => {
+                        self.block.announce(&Synchronisation::Arrive { lanes, barrier })
+                    }
+                    _ => {}
+                }
+            }
+            if is_complete {
+                self.block.announce(&Synchronisation::Complete(barrier));
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! What each lowered operation does, by family. Each runs once for all the lanes that are at it.
+
+mod address;
+mod atomic;
+mod bad_access;
+mod barrier;
+mod builtins;
+mod call;
+mod compute;
+mod control;
+mod extent;
+mod load;
+mod mbarrier;
+mod printf;
+mod printf_format;
+mod special;
+mod store;
+mod undefined;
+mod warp;
+mod warp_table;
+
+pub(crate) use bad_access::object_at;
+pub(crate) use barrier::Barriers;
+pub(crate) use warp::Exchange;

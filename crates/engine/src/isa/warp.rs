@@ -1,0 +1,192 @@
+//! Operations among the lanes of a warp.
+//!
+//! Lanes leave their operands, and take their results once every live lane in their mask has come with the same
+//! operation. The lanes need not be at the same instruction.
+
+use warpcheck_alu::{Mask, set_bits};
+
+use super::warp_table::Table;
+use crate::ir::{Instruction, WarpOp, is_wide};
+use crate::schedule::{Group, Machine, Next, State};
+use crate::values::{Stain, Taint};
+use crate::{FaultKind, Site, SourceKind, Synchronisation, UndefinedUse};
+
+#[derive(Default)]
+pub(crate) struct Exchange {
+    /// By warp, once the block has needed them.
+    tables: Vec<Table>,
+}
+
+impl Machine<'_> {
+    pub fn warp_operation(&mut self, group: &mut Group, instruction: &Instruction, op: WarpOp) -> Next {
+        let (site, live, tables) = (group.frame.site(), &self.block.live, &self.block.exchange.tables);
+        let members = self.block.registers.uniform(instruction.inputs[0]).map(|members| members as u32);
+        let is_whole = |warp| {
+            let is_named = members.is_some_and(|members| live.word(warp) & !members == 0);
+            is_named
+                && group.lanes.word(warp) == live.word(warp)
+                && tables.get(warp).is_none_or(|table| table.served == 0)
+        };
+        if op == WarpOp::Sync && group.lanes.warps().all(is_whole) {
+            self.block.announce(&Synchronisation::Warp { lanes: &group.lanes, is_whole: true });
+            group.frame.pc += 1;
+            return Next::Run;
+        }
+        self.leave_operands(site, &group.lanes, instruction, op);
+        let has_woken = self.settle_exchanges(group.lanes.warp_bits());
+        let mut unserved = Mask::EMPTY;
+        group.lanes.warps().for_each(|warp| {
+            unserved.set_word(warp, group.lanes.word(warp) & self.block.exchange.tables[warp].waiting)
+        });
+        if !unserved.is_empty() {
+            let behind = Group { state: State::AtWarpOperation, ..group.split_off(&unserved) };
+            self.block.groups.leave_behind(behind, &self.kernel.functions, &mut self.block.registers);
+        }
+        // Woken lanes may be at this very instruction, so then all take their results after a switch.
+        if has_woken || group.lanes.is_empty() {
+            return Next::Switch;
+        }
+        self.take_results(&group.lanes, instruction);
+        group.frame.pc += 1;
+        Next::Run
+    }
+
+    /// Serves every set of lanes in these warps that is complete, and says whether that woke parked lanes.
+    pub fn settle_exchanges(&mut self, warps: u32) -> bool {
+        let mut served = Mask::EMPTY;
+        for warp in set_bits(if self.block.exchange.tables.is_empty() { 0 } else { warps }) {
+            let mut unseen = self.block.exchange.tables[warp].waiting;
+            while let Some(first) = set_bits(unseen).next() {
+                let table = &self.block.exchange.tables[warp];
+                let (needed, present) = (table.operands[0][first] & self.block.live.word(warp), table.partners(first));
+                unseen &= !present;
+                if needed & !present == 0 {
+                    self.serve(warp, present);
+                    served.set_word(warp, served.word(warp) | present);
+                }
+            }
+        }
+        self.block.groups.change_state(&served, |state| matches!(state, State::AtWarpOperation), State::Ready)
+    }
+
+    /// When nothing can run, reports lanes whose partners wait elsewhere, and lets them go on. Says whether it did.
+    pub fn abandon_exchanges(&mut self) -> bool {
+        let mut tables = self.block.exchange.tables.iter().enumerate();
+        let Some((warp, first)) = tables.find_map(|(warp, table)| Some((warp, set_bits(table.waiting).next()?))) else {
+            return false;
+        };
+        let table = &mut self.block.exchange.tables[warp];
+        let (mask, site, present) = (table.operands[0][first], table.sites[first], table.partners(first));
+        let other_lane = warp * 32 + (mask & self.block.live.word(warp) & !present).trailing_zeros() as usize % 32;
+        let other_site =
+            self.block.groups.iter().find(|group| group.lanes.contains(other_lane)).map_or(site, Group::site);
+        let lanes = self.give_up(site, warp, present, FaultKind::MaskNeverArrives { mask, other_site, other_lane });
+        self.block.groups.change_state(&lanes, |_| true, State::Ready)
+    }
+
+    fn leave_operands(&mut self, site: Site, lanes: &Mask, instruction: &Instruction, op: WarpOp) {
+        let sources = instruction.inputs.as_slice();
+        let is_value_wide = op == WarpOp::Match && sources[1].slot().is_some_and(is_wide);
+        let unsure = self.require_defined(site, lanes, sources[0], UndefinedUse::Control);
+        for (position, &source) in sources.iter().enumerate() {
+            self.block.registers.prepare(position, source, position == 1 && is_value_wide, &self.learned.patterns);
+        }
+        if self.block.exchange.tables.is_empty() {
+            self.block.exchange.tables.resize(self.launch.config.threads().div_ceil(32), Table::new());
+        }
+        let is_tainted = sources[1..].iter().any(|&source| self.block.registers.taint(source, lanes).is_some());
+        for warp in lanes.warps() {
+            let (table, registers) = (&mut self.block.exchange.tables[warp], &self.block.registers);
+            let fresh = lanes.word(warp) & !table.waiting & !table.served;
+            let inputs = sources.iter().enumerate().map(|(position, &source)| registers.input(position, source));
+            table.leave(warp, fresh, (op, site), inputs, is_value_wide);
+            for lane in set_bits(if is_tainted { fresh } else { 0 }) {
+                let stain = |input: usize| registers.stain(*sources.get(input)?, warp * 32 + lane);
+                // A lane that does not know where to read taints its own value, which is near enough.
+                let steering = stain(2).into_iter().chain(stain(3)).map(Stain::spread);
+                if let Some(stain) = stain(1).into_iter().chain(steering).reduce(Stain::join) {
+                    (table.stains[lane], table.stained) = (stain, table.stained | 1 << lane);
+                }
+            }
+            let unsure = unsure.as_ref().map_or(0, |unsure| fresh & unsure.word(warp));
+            table.excuse(unsure);
+            if registers.uniform(sources[0]).is_none_or(|members| fresh & !(members as u32) != 0) {
+                self.check_masks(site, warp, fresh & !unsure);
+            }
+        }
+    }
+
+    fn check_masks(&mut self, site: Site, warp: usize, fresh: u32) {
+        let table = &self.block.exchange.tables[warp];
+        let masks = &table.operands[0];
+        let outsiders =
+            set_bits(fresh).filter(|&lane| masks[lane] >> lane & 1 == 0).fold(0, |bits, lane| bits | 1 << lane);
+        if let Some(first) = set_bits(outsiders).next() {
+            self.give_up(site, warp, outsiders, FaultKind::NotInMask { mask: masks[first] });
+            return;
+        }
+        let mut unseen = fresh;
+        while let Some(lane) = set_bits(unseen).next() {
+            let partners = table.partners(lane);
+            if let Some(other) = set_bits(masks[lane] & fresh & !partners).next() {
+                let kind = FaultKind::MasksDiffer {
+                    mask: masks[lane],
+                    other_mask: masks[other],
+                    other_lane: warp * 32 + other,
+                };
+                self.give_up(site, warp, unseen, kind);
+                return;
+            }
+            unseen &= !partners;
+        }
+    }
+
+    /// Reports a wrong mask, and serves the lanes with results that raise nothing more.
+    #[cold]
+    fn give_up(&mut self, site: Site, warp: usize, bits: u32, kind: FaultKind) -> Mask {
+        self.block.exchange.tables[warp].excuse(bits);
+        let mut lanes = Mask::EMPTY;
+        lanes.set_word(warp, bits);
+        self.fault(site, &lanes, kind);
+        self.block.announce(&Synchronisation::Warp { lanes: &lanes, is_whole: false });
+        lanes
+    }
+
+    fn serve(&mut self, warp: usize, present: u32) {
+        let table = &mut self.block.exchange.tables[warp];
+        let first = present.trailing_zeros() as usize % 32;
+        let (op, site) = (table.ops[first], table.sites[first]);
+        (table.waiting, table.served) = (table.waiting & !present, table.served | present);
+        match op {
+            WarpOp::Sync => {
+                let mut lanes = Mask::EMPTY;
+                lanes.set_word(warp, present);
+                self.block.announce(&Synchronisation::Warp {
+                    lanes: &lanes,
+                    is_whole: self.block.live.word(warp) & !present == 0,
+                });
+            }
+            WarpOp::Shuffle(mode) => table.shuffle(mode, present, || {
+                Stain::new(self.learned.causes.intern(site, SourceKind::AbsentLane, 0, || None))
+            }),
+            _ => table.combine(op, present),
+        }
+    }
+
+    fn take_results(&mut self, lanes: &Mask, instruction: &Instruction) {
+        let (registers, tables) = (&mut self.block.registers, &mut self.block.exchange.tables);
+        for (index, &output) in instruction.outputs.iter().enumerate() {
+            let mut rows = registers.blank(false);
+            lanes.warps().for_each(|warp| rows[warp].0 = tables[warp].results[index]);
+            registers.set_rows(output, rows, lanes, &self.learned.patterns);
+            let mut taint = None;
+            for warp in lanes.warps().filter(|_| index == 0) {
+                let table = &tables[warp];
+                set_bits(table.stained & lanes.word(warp))
+                    .for_each(|lane| Taint::mark(&mut taint, warp * 32 + lane, Some(table.stains[lane])));
+            }
+            registers.add_taint(output, taint);
+        }
+        lanes.warps().for_each(|warp| tables[warp].served &= !lanes.word(warp));
+    }
+}

@@ -1,0 +1,182 @@
+//! What the lanes of one warp have left for each other, and the results that they make of it.
+
+use warpcheck_alu::{Input, Lane, set_bits, vectorised};
+
+use crate::Site;
+use crate::ir::{Reduction, Shuffle, WarpOp};
+use crate::values::{Stain, lane_bits};
+
+/// The member mask, the value, and a shuffle's two further operands.
+type Operands = [[u32; 32]; 4];
+/// Where a match keeps the upper halves of 64-bit values.
+const HIGH: usize = 2;
+
+#[derive(Clone)]
+pub(super) struct Table {
+    pub waiting: u32,
+    pub served: u32,
+    pub ops: [WarpOp; 32],
+    pub sites: [Site; 32],
+    pub operands: Operands,
+    pub results: [[u32; 32]; 2],
+    /// A waiting lane's is that of its value, and a served lane's that of its first result.
+    pub stains: [Stain; 32],
+    pub stained: u32,
+    /// The waiting lanes came with one instruction.
+    is_one_op: bool,
+}
+
+impl Table {
+    pub fn new() -> Self {
+        let (operands, results, stains) = Default::default();
+        Self {
+            waiting: 0,
+            served: 0,
+            ops: [WarpOp::Sync; 32],
+            sites: [Site(0); 32],
+            operands,
+            results,
+            stains,
+            stained: 0,
+            is_one_op: true,
+        }
+    }
+
+    #[inline]
+    pub fn leave<'a>(
+        &mut self,
+        warp: usize,
+        fresh: u32,
+        (op, site): (WarpOp, Site),
+        inputs: impl Iterator<Item = Input<'a>>,
+        is_value_wide: bool,
+    ) {
+        fn put<T: Copy>(into: &mut [T; 32], from: &[T; 32], fresh: u32, is_alone: bool) {
+            if is_alone { *into = *from } else { set_bits(fresh).for_each(|lane| into[lane] = from[lane]) }
+        }
+        let is_alone = self.waiting == 0;
+        if op == WarpOp::Match {
+            put(&mut self.operands[HIGH], &[0; 32], fresh, is_alone);
+        }
+        for (position, input) in inputs.enumerate() {
+            if position == 1 && is_value_wide {
+                put(&mut self.operands[1], &input.warp::<u64>(warp).map(u32::truncate), fresh, is_alone);
+                put(
+                    &mut self.operands[HIGH],
+                    &input.warp::<u64>(warp).map(|value| (value >> 32) as u32),
+                    fresh,
+                    is_alone,
+                );
+            } else {
+                put(&mut self.operands[position], input.warp(warp), fresh, is_alone);
+            }
+        }
+        put(&mut self.ops, &[op; 32], fresh, is_alone);
+        put(&mut self.sites, &[site; 32], fresh, is_alone);
+        (self.waiting, self.stained, self.is_one_op) = (self.waiting | fresh, self.stained & !fresh, is_alone);
+    }
+
+    /// The waiting lanes with the same operation and mask as `lane`.
+    pub fn partners(&self, lane: usize) -> u32 {
+        let alike = self.waiting & lanes_equal(&self.operands[0], self.operands[0][lane]);
+        if self.is_one_op {
+            alike
+        } else {
+            set_bits(alike).fold(0, |bits, other| bits | u32::from(self.ops[other] == self.ops[lane]) << other)
+        }
+    }
+
+    pub fn excuse(&mut self, bits: u32) {
+        (self.waiting, self.served, self.stained) = (self.waiting & !bits, self.served | bits, self.stained | bits);
+        set_bits(bits).for_each(|lane| {
+            (self.results[0][lane], self.results[1][lane], self.stains[lane]) = (0, 0, Stain::EXCUSED)
+        });
+    }
+
+    pub fn shuffle(&mut self, mode: Shuffle, present: u32, mut absent: impl FnMut() -> Stain) {
+        let sources = shuffle(mode, present, &self.operands, &mut self.results);
+        if present != u32::MAX || self.stained != 0 {
+            let (stains, stained) = (self.stains, self.stained);
+            self.stained &= !present;
+            for (lane, source) in set_bits(present).map(|lane| (lane, sources[lane] as usize % 32)) {
+                if present >> source & 1 == 0 {
+                    (self.results[0][lane], self.stains[lane]) = (0, Stain { bits: u32::MAX.into(), ..absent() });
+                } else {
+                    self.stains[lane] = stains[source];
+                }
+                self.stained |= ((!present | stained) >> source & 1) << lane;
+            }
+        }
+    }
+
+    pub fn combine(&mut self, op: WarpOp, present: u32) {
+        let (values, high) = (&self.operands[1], &self.operands[HIGH]);
+        let common = match op {
+            WarpOp::Reduce(reduction) => {
+                set_bits(present).map(|lane| values[lane]).reduce(|left, right| reduce(reduction, left, right))
+            }
+            WarpOp::Ballot => Some(present & !lanes_equal(values, 0)),
+            _ => None,
+        };
+        match common {
+            Some(common) if present == u32::MAX => self.results = [[common; 32], [present; 32]],
+            _ => set_bits(present).for_each(|lane| {
+                let matching = || present & lanes_equal(values, values[lane]) & lanes_equal(high, high[lane]);
+                (self.results[0][lane], self.results[1][lane]) = (common.unwrap_or_else(matching), present);
+            }),
+        }
+        let unsure = self.stained & present;
+        if let Some(stain) = set_bits(unsure).map(|lane| self.stains[lane]).reduce(Stain::join) {
+            // A vote or a match leaves only the bits of the unsure lanes undefined, except in those lanes' own match.
+            for lane in set_bits(present) {
+                let is_partial = op == WarpOp::Ballot || op == WarpOp::Match && unsure >> lane & 1 == 0;
+                self.stains[lane] = Stain { bits: if is_partial { unsure } else { u32::MAX }.into(), ..stain.spread() };
+            }
+            self.stained |= present;
+        }
+    }
+}
+
+vectorised! {
+    fn lanes_equal(values: &[u32; 32], wanted: u32) -> u32 {
+        values.iter().enumerate().fold(0, |bits, (lane, &value)| bits | if value == wanted { 1 << lane } else { 0 })
+    }
+}
+
+vectorised! {
+    /// Returns the lane that each one read.
+    fn shuffle(mode: Shuffle, present: u32, operands: &Operands, results: &mut [[u32; 32]; 2]) -> [u32; 32] {
+        let ([_, values, distances, bounds], chosen) = (operands, lane_bits(present));
+        let mut sources = [0; 32];
+        for lane in 0..32 {
+            let (own, distance, segment) = (lane as i32, distances[lane] as i32 & 31, bounds[lane] as i32 >> 8 & 31);
+            let limit = own & segment | bounds[lane] as i32 & 31 & !segment;
+            let source = match mode {
+                Shuffle::Up => own - distance,
+                Shuffle::Down => own + distance,
+                Shuffle::Butterfly => own ^ distance,
+                Shuffle::Index => own & segment | distance & !segment,
+            };
+            let is_in_range = if mode == Shuffle::Up { source >= limit } else { source <= limit };
+            sources[lane] = if is_in_range { source } else { own } as u32;
+            results[1][lane] = results[1][lane] & !chosen[lane] | if is_in_range { chosen[lane] } else { 0 };
+        }
+        for lane in 0..32 {
+            results[0][lane] = results[0][lane] & !chosen[lane] | values[sources[lane] as usize % 32] & chosen[lane];
+        }
+        sources
+    }
+}
+
+fn reduce(reduction: Reduction, left: u32, right: u32) -> u32 {
+    match reduction {
+        Reduction::Add => left.wrapping_add(right),
+        Reduction::Min { is_signed: true } => (left as i32).min(right as i32) as u32,
+        Reduction::Max { is_signed: true } => (left as i32).max(right as i32) as u32,
+        Reduction::Min { .. } => left.min(right),
+        Reduction::Max { .. } => left.max(right),
+        Reduction::And => left & right,
+        Reduction::Or => left | right,
+        Reduction::Xor => left ^ right,
+    }
+}

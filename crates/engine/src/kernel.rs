@@ -1,0 +1,120 @@
+//! A kernel with every function that it can reach, ready to launch.
+
+use std::ops::Range;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use warpcheck_ptx::ShapeDirectives;
+use warpcheck_report::Place;
+
+use crate::Site;
+use crate::ir::{BarrierOp, Callee, Function, Op};
+use crate::lower::{Linker, Pointer, WrittenPointers, lower_function};
+use crate::names::demangle;
+use crate::program::{FunctionId, Program};
+use crate::schedule::Processor;
+use crate::sites::Sites;
+
+pub const MULTIPROCESSORS: u32 = 132;
+const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
+const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
+const SHARED_PER_MULTIPROCESSOR: u32 = 228 << 10;
+/// Each block takes this much shared memory for the system, and the rest in units of `SHARED_UNIT`.
+const SHARED_RESERVED: u32 = 1024;
+const SHARED_UNIT: u32 = 128;
+
+pub struct Kernel {
+    pub mangled_name: String,
+    /// Demangled, without parameters.
+    pub name: String,
+    /// Where each parameter lies in [`crate::LaunchConfig::parameters`].
+    pub parameters: Vec<Range<usize>>,
+    pub shape: ShapeDirectives,
+    pub static_shared: u32,
+    pub local_bytes: u32,
+    pub shared_arrays: Vec<SharedArray>,
+    /// It has a fence, or an access that releases or acquires.
+    pub has_fences: bool,
+    /// It has a barrier that only some of a block's warps need take part in.
+    pub has_partial_barriers: bool,
+    /// The kernel itself comes first.
+    pub(crate) functions: Vec<Function>,
+    pub(crate) functions_by_address: FxHashMap<u64, u32>,
+    pub(crate) sites: Sites,
+    pub(crate) prints: bool,
+    pub(crate) computations: u32,
+    pub(crate) accesses: u32,
+    /// Kept between launches, with all that they have learnt of the code.
+    pub(crate) idle_processors: Mutex<Vec<Processor>>,
+    written: WrittenPointers,
+}
+
+pub struct SharedArray {
+    pub name: String,
+    /// Absent for the dynamic shared memory.
+    pub len: Option<u64>,
+    pub(crate) align: u32,
+}
+
+impl Kernel {
+    pub(crate) fn lower(program: &Program, id: FunctionId) -> Self {
+        let mut linker = Linker::new(program, id);
+        let mut functions = Vec::new();
+        while let Some(&next) = linker.functions.get(functions.len()) {
+            functions.push(lower_function(&mut linker, next));
+        }
+        let any_op =
+            |test: fn(&Op) -> bool| functions.iter().flat_map(|function| &function.code).any(|it| test(&it.op));
+        let pack = |end: u64, array: &SharedArray| {
+            array.len.map_or(end, |len| end.next_multiple_of(array.align.max(1).into()) + len)
+        };
+        let source = program.function(id);
+        Self {
+            mangled_name: source.name.clone(),
+            name: demangle(&source.name),
+            parameters: linker.parameters,
+            shape: source.shape,
+            static_shared: u32::try_from(linker.shared_arrays.iter().fold(0, pack)).unwrap_or(u32::MAX),
+            local_bytes: functions[0].frame_bytes,
+            shared_arrays: linker.shared_arrays,
+            has_fences: any_op(|op| match op {
+                Op::Load(memory) | Op::Store(memory) | Op::Atomic(memory, _) => {
+                    memory.strength.acquires || memory.strength.releases
+                }
+                _ => matches!(op, Op::Fence { .. }),
+            }),
+            has_partial_barriers: any_op(|op| {
+                matches!(op, Op::Mbarrier(..) | Op::Barrier(BarrierOp { is_counted: true, .. }))
+            }),
+            prints: any_op(|op| matches!(op, Op::Call(Callee::Printf))),
+            functions,
+            functions_by_address: linker.function_indices.iter().map(|(id, &index)| (id.address(), index)).collect(),
+            sites: Sites::new(),
+            computations: linker.computations,
+            accesses: linker.accesses,
+            idle_processors: Mutex::default(),
+            written: linker.written,
+        }
+    }
+
+    pub fn place(&self, site: Site) -> Place {
+        self.sites.place(&self.functions, site)
+    }
+
+    /// How many blocks one multiprocessor holds at once, if registers are no limit.
+    pub fn blocks_per_multiprocessor(&self, threads: u32, dynamic_shared: u32) -> u32 {
+        let shared = u64::from(self.static_shared) + u64::from(dynamic_shared) + u64::from(SHARED_RESERVED);
+        let by_shared = u64::from(SHARED_PER_MULTIPROCESSOR) / shared.next_multiple_of(SHARED_UNIT.into());
+        let by_threads = THREADS_PER_MULTIPROCESSOR / 32 / threads.div_ceil(32).max(1);
+        BLOCKS_PER_MULTIPROCESSOR.min(by_threads).min(by_shared as u32)
+    }
+
+    /// Addresses in or near every buffer that a launch with these parameters can write, if they are known.
+    pub fn written_pointers(&self, parameters: &[u8]) -> Option<Vec<u64>> {
+        let address = |pointer: &Pointer| match *pointer {
+            Pointer::Constant(address) => Some(address),
+            Pointer::Parameter(offset) => Some(u64::from_le_bytes(*parameters.get(offset as usize..)?.first_chunk()?)),
+        };
+        self.written.as_ref()?.iter().map(address).collect()
+    }
+}

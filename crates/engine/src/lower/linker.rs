@@ -1,0 +1,127 @@
+//! Resolves the symbols that one kernel reaches, and collects the functions and shared arrays among them.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use warpcheck_ptx::{Linkage, Space, Variable};
+
+use super::arithmetic::Decoded;
+use super::{Refusal, WrittenPointers};
+use crate::SharedArray;
+use crate::ir::Callee;
+use crate::memory::window;
+use crate::names::demangle;
+use crate::program::{FunctionId, Program};
+
+pub(crate) struct Linker<'p> {
+    pub program: &'p Program,
+    pub parameters: Vec<Range<usize>>,
+    /// The kernel, then what it reaches. The list grows as they are lowered.
+    pub functions: Vec<FunctionId>,
+    pub function_indices: FxHashMap<FunctionId, u32>,
+    pub shared_arrays: Vec<SharedArray>,
+    pub written: WrittenPointers,
+    pub computations: u32,
+    pub accesses: u32,
+    pub(super) decoded: FxHashMap<String, Rc<Decoded>>,
+    shared_indices: FxHashMap<String, usize>,
+}
+
+impl<'p> Linker<'p> {
+    pub fn new(program: &'p Program, kernel: FunctionId) -> Self {
+        let mut end = 0usize;
+        let place = |parameter: &warpcheck_ptx::Parameter| {
+            let start = end.next_multiple_of(parameter.align.max(1) as usize);
+            end = start + parameter.size as usize;
+            start..end
+        };
+        Self {
+            program,
+            parameters: program.function(kernel).parameters.iter().map(place).collect(),
+            functions: vec![kernel],
+            function_indices: FxHashMap::default(),
+            shared_arrays: Vec::new(),
+            written: None,
+            computations: 0,
+            accesses: 0,
+            decoded: FxHashMap::default(),
+            shared_indices: FxHashMap::default(),
+        }
+    }
+
+    pub(super) fn callee(&mut self, module: usize, index: u32, arguments: usize) -> Result<Callee, Refusal> {
+        let id = self.program.resolve_function(module, index);
+        let function = self.program.function(id);
+        match (function.name.as_str(), arguments) {
+            _ if function.body.is_some() && !function.is_kernel => Ok(Callee::Function(self.reach(id))),
+            ("vprintf", 2) => Ok(Callee::Printf),
+            ("malloc", 1) => Ok(Callee::Malloc),
+            ("free", 1) => Ok(Callee::Free),
+            ("__assertfail", 5) => Ok(Callee::AssertFail),
+            (name, _) if name.starts_with("__cudaCDP") || name.starts_with("cuda") => {
+                Err(format!("the device runtime (`{name}`) is not supported, so a kernel cannot launch another"))
+            }
+            (name, _) => Err(format!("the device function `{}` is not defined in the program's PTX", demangle(name))),
+        }
+    }
+
+    pub(super) fn reach_every_pointed_function(&mut self) {
+        self.program.pointed_functions().iter().for_each(|&id| _ = self.reach(id));
+    }
+
+    pub(super) fn function_address(&mut self, module: usize, index: u32) -> Result<u64, Refusal> {
+        Ok(self.program.resolve_function(module, index).address())
+    }
+
+    pub(super) fn variable(&mut self, module: usize, index: u32) -> Result<u64, Refusal> {
+        let program = self.program;
+        let (module, index) = program.resolve_variable(module, index);
+        let variable = &program.module(module).variables[index];
+        match program.buffer(module, index) {
+            Some(buffer) => Ok(buffer.allocation.base),
+            None if variable.space == Space::Shared => self.shared_array(format!("{module} {index}"), variable),
+            None => {
+                Err(format!("the device variable `{}` is not defined in the program's PTX", demangle(&variable.name)))
+            }
+        }
+    }
+
+    pub(super) fn scoped_variable(
+        &mut self,
+        module: usize,
+        function: &str,
+        index: u32,
+        variable: &Variable,
+    ) -> Result<u64, Refusal> {
+        if variable.space != Space::Shared {
+            return Err(format!("`{}` is global or constant, yet declared inside a function", variable.name));
+        }
+        self.shared_array(format!("{module} {function} {index}"), variable)
+    }
+
+    fn shared_array(&mut self, key: String, variable: &Variable) -> Result<u64, Refusal> {
+        // Every `extern` array is the same dynamic shared memory.
+        let is_dynamic = variable.linkage == Linkage::Extern;
+        let index = *self.shared_indices.entry(if is_dynamic { String::new() } else { key }).or_insert_with(|| {
+            let name = demangle(&variable.name);
+            self.shared_arrays.push(SharedArray {
+                name: name.rsplit("::").next().unwrap_or(&name).into(),
+                len: (!is_dynamic).then_some(variable.size),
+                align: variable.align,
+            });
+            self.shared_arrays.len() - 1
+        });
+        if index >= window::MOST_SHARED_ARRAYS {
+            return Err(format!("the kernel has more than {} shared arrays", window::MOST_SHARED_ARRAYS));
+        }
+        Ok(window::shared_array_start(index))
+    }
+
+    fn reach(&mut self, id: FunctionId) -> u32 {
+        *self.function_indices.entry(id).or_insert_with(|| {
+            self.functions.push(id);
+            self.functions.len() as u32 - 1
+        })
+    }
+}

@@ -1,0 +1,175 @@
+//! The stacks of a block's threads, interleaved word by word as on a GPU, so that the same offset in every stack is
+//! one stretch of memory.
+
+use std::ops::Range;
+
+use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
+
+use super::{Spread, for_each_lane};
+use crate::ir::Argument;
+use crate::values::lane_bits;
+
+pub struct LocalMemory {
+    warps: usize,
+    /// Word `w` of warp `v` is row `w * warps + v`.
+    words: Vec<Row>,
+    /// A state for each byte, laid out alike.
+    states: Vec<Row>,
+    /// What was last stored at each word, if the kernel prints.
+    arguments: Option<Vec<Argument>>,
+}
+
+impl LocalMemory {
+    pub fn new(warps: usize, tracks_arguments: bool) -> Self {
+        Self { warps, words: Vec::new(), states: Vec::new(), arguments: tracks_arguments.then(Vec::new) }
+    }
+
+    /// Makes room for a frame, and makes it undefined for `lanes`.
+    pub fn enter(&mut self, frame: Range<u32>, lanes: &Mask) {
+        let rows = frame.start as usize / 4 * self.warps..frame.end as usize / 4 * self.warps;
+        if self.words.len() < rows.end {
+            self.words.resize(rows.end, Row::default());
+            self.states.resize(rows.end, Row::default());
+            self.arguments.iter_mut().for_each(|arguments| arguments.resize(rows.end * 32, Argument::None));
+        }
+        if !rows.is_empty() {
+            forget(&mut self.states[rows], self.warps, lanes);
+        }
+    }
+
+    /// Loads an element for each lane, and says whether all of them were written.
+    #[inline]
+    pub fn load(&self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32, into: &mut [Row]) -> bool {
+        let (words, states, warps) = (&self.words[..], &self.states[..], self.warps);
+        match (spread, size) {
+            (Spread::Uniform, 8) => load_rows::<u64>(words, states, warps, start as usize, 8, lanes, into),
+            (Spread::Uniform, _) => load_rows::<u32>(words, states, warps, start as usize, size, lanes, into),
+            (_, 4) => {
+                let (into, mut all): (&mut [u32], _) = (bytemuck::cast_slice_mut(into), u32::MAX);
+                let (words, states): (&[u32], &[u32]) = (bytemuck::cast_slice(words), bytemuck::cast_slice(states));
+                for_each_lane(lanes, |lane| {
+                    let index = self.index(start + u64::from(spread.offset(lane)), lane);
+                    into[lane] = words[index];
+                    all &= states[index];
+                });
+                all == u32::MAX
+            }
+            _ => lanes.lanes().fold(true, |is_written, lane| {
+                let offset = start + u64::from(spread.offset(lane));
+                match (self.read(words, offset, size, lane), size) {
+                    (value, 8) => bytemuck::cast_slice_mut(into)[lane] = value,
+                    (value, _) => bytemuck::cast_slice_mut(into)[lane] = value as u32,
+                }
+                is_written & (self.states(offset, size, lane) == u64::MAX >> (64 - size * 8))
+            }),
+        }
+    }
+
+    #[inline]
+    pub fn store(&mut self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32, from: Input<'_>) {
+        let (words, states, warps) = (&mut self.words[..], &mut self.states[..], self.warps);
+        match (spread, size) {
+            (Spread::Uniform, 8) => store_rows::<u64>(words, states, warps, start as usize, 8, lanes, from),
+            (Spread::Uniform, _) => store_rows::<u32>(words, states, warps, start as usize, size, lanes, from),
+            _ => for_each_lane(lanes, |lane| {
+                let (offset, value) = (start + u64::from(spread.offset(lane)), from.lane(size == 8, lane));
+                for half in 0..size.div_ceil(4) {
+                    let index = self.index(offset + u64::from(half) * 4, lane);
+                    let (shift, bits) = part_of_word(offset as usize, size);
+                    let word: &mut u32 = &mut bytemuck::cast_slice_mut(&mut self.words)[index];
+                    *word = *word & !bits | ((value >> (half * 32)) as u32) << shift & bits;
+                    bytemuck::cast_slice_mut::<_, u32>(&mut self.states)[index] |= bits;
+                }
+            }),
+        }
+    }
+
+    /// The states of up to 8 bytes, lowest first.
+    pub fn states(&self, offset: u64, size: u32, lane: usize) -> u64 {
+        self.read(&self.states, offset, size, lane)
+    }
+
+    pub fn set_state(&mut self, offset: u64, lane: usize, state: u8) {
+        let index = self.index(offset, lane);
+        bytemuck::cast_slice_mut(&mut self.states)[index * 4 + offset as usize % 4] = state;
+    }
+
+    /// A lane's words in `bytes`, each with its state.
+    pub fn contents(&self, bytes: Range<u32>, lane: usize) -> impl Iterator<Item = (u64, u64)> {
+        bytes
+            .step_by(4)
+            .map(move |offset| (self.read(&self.words, offset.into(), 4, lane), self.states(offset.into(), 4, lane)))
+    }
+
+    /// Notes what was stored at `offset`, and returns the earlier note.
+    pub fn replace_argument(&mut self, offset: u64, lane: usize, argument: Argument) -> Argument {
+        let index = self.index(offset, lane);
+        let known = self.arguments.as_mut().and_then(|arguments| arguments.get_mut(index));
+        known.map_or(Argument::None, |known| std::mem::replace(known, argument))
+    }
+
+    #[inline(always)]
+    fn index(&self, offset: u64, lane: usize) -> usize {
+        offset as usize / 4 * self.warps * 32 + lane
+    }
+
+    fn read(&self, rows: &[Row], offset: u64, size: u32, lane: usize) -> u64 {
+        let word = |offset| bytemuck::cast_slice::<_, u32>(rows)[self.index(offset, lane)];
+        let (shift, bits) = part_of_word(offset as usize, size);
+        u64::from((word(offset) & bits) >> shift) | if size == 8 { u64::from(word(offset + 4)) << 32 } else { 0 }
+    }
+}
+
+/// Where an element lies within each word that it touches.
+#[inline(always)]
+fn part_of_word(offset: usize, size: u32) -> (u32, u32) {
+    let shift = offset as u32 % 4 * 8;
+    (shift, u32::MAX >> (32 - size.min(4) * 8) << shift)
+}
+
+vectorised! {
+    fn forget(states: &mut [Row], warps: usize, lanes: &Mask) {
+        for warp in lanes.warps() {
+            let chosen = lane_bits(lanes.word(warp));
+            for row in states[warp..].iter_mut().step_by(warps) {
+                row.0.iter_mut().zip(chosen).for_each(|(state, chosen)| *state &= !chosen);
+            }
+        }
+    }
+}
+
+vectorised! {
+    fn load_rows[L: Lane](words: &[Row], states: &[Row], warps: usize, offset: usize, size: u32, lanes: &Mask, into: &mut [Row]) -> bool {
+        let ((shift, bits), into) = (part_of_word(offset, size), L::warps_mut(into));
+        let mut missing = [0; 32];
+        for warp in lanes.warps() {
+            let low = offset / 4 * warps + warp;
+            let high = low + (size_of::<L>() / 8) * warps;
+            let (low_words, high_words, into) = (&words[low].0, &words[high].0, &mut into[warp]);
+            let (low_states, high_states, chosen) = (&states[low].0, &states[high].0, lane_bits(lanes.word(warp)));
+            for lane in 0..32 {
+                into[lane] = L::truncate(u64::from((low_words[lane] & bits) >> shift) | u64::from(high_words[lane]) << 32);
+                missing[lane] |= !(low_states[lane] & high_states[lane]) & chosen[lane];
+            }
+        }
+        missing.iter().fold(0, |all, missing| all | missing) & bits == 0
+    }
+}
+
+vectorised! {
+    fn store_rows[L: Lane](words: &mut [Row], states: &mut [Row], warps: usize, offset: usize, size: u32, lanes: &Mask, from: Input<'_>) {
+        let (shift, bits) = part_of_word(offset, size);
+        for warp in lanes.warps() {
+            let (from, chosen) = (*from.warp::<L>(warp), lane_bits(lanes.word(warp)));
+            for half in 0..size_of::<L>() / 4 {
+                let row = (offset / 4 + half) * warps + warp;
+                let (words, states) = (&mut words[row].0, &mut states[row].0);
+                for lane in 0..32 {
+                    let (value, chosen) = ((from[lane].into() >> (half * 32)) as u32, chosen[lane] & bits);
+                    words[lane] = words[lane] & !chosen | value << shift & chosen;
+                    states[lane] |= chosen;
+                }
+            }
+        }
+    }
+}

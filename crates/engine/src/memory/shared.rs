@@ -1,0 +1,83 @@
+//! One shared array of one block: its bytes, and a state for each.
+
+use warpcheck_alu::Mask;
+
+use super::{Region, Spread, Storage};
+use crate::values::{UNWRITTEN, WRITTEN};
+
+pub struct SharedMemory {
+    storage: Storage,
+    states: Vec<u8>,
+    /// When it is 0, accesses skip the states.
+    not_written: usize,
+}
+
+impl SharedMemory {
+    pub fn new(len: usize) -> Option<Self> {
+        Some(Self { storage: Storage::zeroed(len)?, states: vec![UNWRITTEN; len], not_written: len })
+    }
+
+    pub fn reset(&mut self) {
+        self.states.fill(UNWRITTEN);
+        self.not_written = self.states.len();
+    }
+
+    pub fn len(&self) -> u64 {
+        self.states.len() as u64
+    }
+
+    #[inline(always)]
+    pub fn region(&self) -> Region<'_> {
+        self.storage.region()
+    }
+
+    #[inline(always)]
+    pub fn is_written(&self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32) -> bool {
+        self.not_written == 0 || {
+            let mut all = WRITTEN;
+            spread.for_each_range(lanes, size, |bytes| {
+                all &= and_all(&self.states[(start + bytes.start) as usize..(start + bytes.end) as usize]);
+            });
+            all == WRITTEN
+        }
+    }
+
+    #[inline(always)]
+    pub fn mark_written(&mut self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32) {
+        if self.not_written > 0 {
+            spread.for_each_range(lanes, size, |bytes| {
+                self.not_written -=
+                    mark(&mut self.states[(start + bytes.start) as usize..(start + bytes.end) as usize]);
+            });
+        }
+    }
+
+    /// The states of up to 8 bytes, lowest first.
+    pub fn states(&self, offset: u64, size: u32) -> u64 {
+        self.states[offset as usize..][..size as usize].iter().rfold(0, |states, &state| states << 8 | u64::from(state))
+    }
+
+    pub fn set_state(&mut self, offset: u64, state: u8) {
+        let old = std::mem::replace(&mut self.states[offset as usize], state);
+        self.not_written = self.not_written + usize::from(state != WRITTEN) - usize::from(old != WRITTEN);
+    }
+}
+
+/// Single words are the common case of a strided access, and too short for a vector loop.
+#[inline(always)]
+fn and_all(states: &[u8]) -> u8 {
+    match *states {
+        [a, b, c, d] => a & b & c & d,
+        _ => states.iter().fold(WRITTEN, |all, state| all & state),
+    }
+}
+
+/// Returns how many bytes were not written before.
+#[inline(always)]
+fn mark(states: &mut [u8]) -> usize {
+    let mark_one = |state: &mut u8| u8::from(std::mem::replace(state, WRITTEN) != WRITTEN);
+    match states {
+        [a, b, c, d] => (mark_one(a) + mark_one(b) + mark_one(c) + mark_one(d)).into(),
+        _ => states.chunks_mut(128).map(|chunk| usize::from(chunk.iter_mut().map(mark_one).sum::<u8>())).sum(),
+    }
+}

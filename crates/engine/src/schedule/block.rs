@@ -1,0 +1,125 @@
+//! All the state of one resident block, so that it can be paused and resumed.
+
+use warpcheck_alu::Mask;
+
+use super::LaunchState;
+use super::groups::{Frame, Group, Groups, State};
+use super::random::mix;
+use super::watch::Watch;
+use crate::isa::{Barriers, Exchange};
+use crate::memory::local::LocalMemory;
+use crate::memory::shared::SharedMemory;
+use crate::values::Registers;
+use crate::{BlockObserver, Site, Synchronisation};
+
+pub(crate) struct Block {
+    pub index: u64,
+    pub coordinates: [u32; 3],
+    /// The lanes that have not exited.
+    pub live: Mask,
+    pub groups: Groups,
+    pub registers: Registers,
+    pub shared: Vec<SharedMemory>,
+    pub local: LocalMemory,
+    pub barriers: Barriers,
+    pub exchange: Exchange,
+    pub observers: Vec<Box<dyn BlockObserver>>,
+    pub polling: Polling,
+    pub clock_reads: u64,
+    pub preemptions: u32,
+    /// State for the choices that a seed makes; 0 without one.
+    pub random: u64,
+    pub watch: Option<Watch>,
+}
+
+/// Signs that the running lanes are waiting for memory to change.
+#[derive(Default)]
+pub(crate) struct Polling {
+    /// A digest of what was polled since the last latch; 0 if nothing was.
+    pub digest: u64,
+    pub previous_digest: u64,
+    pub latest: Option<Poll>,
+    /// Something was polled since the block was last preempted.
+    pub is_recent: bool,
+    /// An atomic changed memory since the paused lanes last woke.
+    pub has_changed_memory: bool,
+    /// The paused lanes have had a round since the block was resumed.
+    pub has_woken: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Poll {
+    pub site: Site,
+    pub address: u64,
+}
+
+impl Polling {
+    pub fn note(&mut self, poll: Poll, value: u64, lanes: &Mask) {
+        let seen = [poll.site.0.into(), poll.address, value, lanes.count().into()];
+        self.digest = seen.into_iter().fold(self.digest, mix) | 1;
+        (self.latest, self.is_recent) = (Some(poll), true);
+    }
+}
+
+impl Block {
+    pub fn new(launch: &LaunchState) -> Option<Box<Self>> {
+        let warps = launch.config.threads().div_ceil(32);
+        let lens =
+            launch.kernel.shared_arrays.iter().map(|array| array.len.unwrap_or(launch.config.dynamic_shared.into()));
+        Some(Box::new(Self {
+            index: 0,
+            coordinates: [0; 3],
+            live: Mask::EMPTY,
+            groups: Groups::default(),
+            registers: Registers::new(warps),
+            shared: lens.map(|len| SharedMemory::new(len as usize)).collect::<Option<_>>()?,
+            local: LocalMemory::new(warps, launch.kernel.prints),
+            barriers: Barriers::default(),
+            exchange: Exchange::default(),
+            observers: Vec::new(),
+            polling: Polling::default(),
+            clock_reads: 0,
+            preemptions: 0,
+            random: 0,
+            watch: None,
+        }))
+    }
+
+    pub fn reset(&mut self, launch: &LaunchState, index: u64) {
+        let config = &launch.config;
+        (self.index, self.coordinates, self.live) = (index, config.block_index(index), Mask::first(config.threads()));
+        (self.polling, self.preemptions) = (Polling::default(), 0);
+        self.random = if config.seed == 0 { 0 } else { mix(config.seed, index) | 1 };
+        self.shared.iter_mut().for_each(SharedMemory::reset);
+        self.barriers.reset();
+        if self.observers.is_empty() {
+            self.observers.extend(launch.observers.iter().map(|observer| observer.clone().watch_blocks()));
+        }
+        self.observers.iter_mut().for_each(|observer| observer.begin(index));
+        self.groups.park(Group { frame: Frame::default(), callers: Vec::new(), lanes: self.live, state: State::Ready });
+        self.stagger_warps();
+    }
+
+    #[inline]
+    pub fn announce(&mut self, event: &Synchronisation<'_>) {
+        self.observers.iter_mut().for_each(|observer| observer.synchronise(event));
+    }
+
+    /// Records that memory which other threads can see has a new value.
+    #[inline]
+    pub fn note_change(&mut self) {
+        self.polling.has_changed_memory = true;
+        if let Some(watch) = &mut self.watch {
+            watch.has_changed_memory = true;
+        }
+    }
+
+    /// With a seed, lets a random part of the ready warps run ahead of the rest.
+    pub fn stagger_warps(&mut self) {
+        if self.random != 0 {
+            self.random = mix(self.random, 0) | 1;
+            let late: Mask = self.live.filter(|lane| self.random >> (1 + lane / 32) & 1 != 0);
+            self.groups.change_state(&late, |state| matches!(state, State::Ready), State::Deferred);
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! One launch, which any number of worker threads advance in turns.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::dispatch::Dispatch;
+use super::{Processor, whereabouts};
+use crate::memory::{Buffer, MemoryKind, Origin, Storage};
+use crate::{Device, Kernel, MULTIPROCESSORS, Observer, StopReason};
+
+/// A launch that the device has accepted: the engine does not check its shape.
+#[derive(Clone, Debug)]
+pub struct LaunchConfig {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// `[1, 1, 1]` for a launch without clusters.
+    pub cluster: [u32; 3],
+    pub dynamic_shared: u32,
+    pub parameters: Vec<u8>,
+    pub is_cooperative: bool,
+    pub seed: u64,
+    /// How many threads will call [`Launch::work`].
+    pub workers: usize,
+}
+
+impl LaunchConfig {
+    pub fn threads(&self) -> usize {
+        self.block.iter().product::<u32>() as usize
+    }
+
+    pub fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&side| u64::from(side)).product()
+    }
+
+    pub fn thread_index(&self, lane: usize) -> [u32; 3] {
+        coordinates(lane as u64, self.block)
+    }
+
+    pub fn block_index(&self, block: u64) -> [u32; 3] {
+        coordinates(block, self.grid)
+    }
+}
+
+fn coordinates(index: u64, shape: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = shape.map(u64::from);
+    [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn {
+    Progressed,
+    /// Every thread that this worker ran is spinning.
+    Stalled,
+    /// Other workers hold all that is left, or the launch is over.
+    Idle,
+    /// Given once, to one worker, when no other is inside the launch any more.
+    Finished(Outcome),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Completed,
+    Assert,
+    Trap,
+    StackOverflow,
+    Unsupported,
+    Stopped(StopReason),
+}
+
+pub struct Launch {
+    state: LaunchState,
+    pool: Mutex<Pool>,
+    /// Workers share it for a turn; whoever needs every processor takes it alone.
+    gate: RwLock<()>,
+}
+
+/// What all the processors of a launch share.
+pub(crate) struct LaunchState {
+    pub device: Arc<Device>,
+    pub kernel: Arc<Kernel>,
+    pub config: LaunchConfig,
+    pub observers: Vec<Arc<dyn Observer>>,
+    pub parameters: Option<Storage>,
+    /// The two words through which a cooperative grid synchronises.
+    pub workspace: Option<Arc<Buffer>>,
+    pub(super) dispatch: Mutex<Dispatch>,
+    /// Set when the launch ends early.
+    pub(super) ending: OnceLock<Outcome>,
+}
+
+#[derive(Default)]
+struct Pool {
+    idle: VecDeque<Processor>,
+    busy: usize,
+    is_over: bool,
+}
+
+impl Launch {
+    pub fn new(
+        device: Arc<Device>,
+        kernel: Arc<Kernel>,
+        config: LaunchConfig,
+        observers: Vec<Arc<dyn Observer>>,
+    ) -> Self {
+        let resident =
+            kernel.blocks_per_multiprocessor(config.threads() as u32, config.dynamic_shared).max(1) * MULTIPROCESSORS;
+        let workspace = || device.memory.allocate(8, MemoryKind::Variable, Origin::named("grid barrier")).ok();
+        let state = LaunchState {
+            parameters: Storage::zeroed(config.parameters.len())
+                .inspect(|storage| storage.region().write(0, &config.parameters)),
+            workspace: config
+                .is_cooperative
+                .then(workspace)
+                .flatten()
+                .inspect(|buffer| buffer.write(0, &8u64.to_le_bytes())),
+            dispatch: Mutex::new(Dispatch::new(config.blocks(), resident.into(), config.workers)),
+            ending: OnceLock::new(),
+            device,
+            kernel,
+            config,
+            observers,
+        };
+        Self { state, pool: Mutex::default(), gate: RwLock::new(()) }
+    }
+
+    /// Runs blocks for a few milliseconds at most.
+    pub fn work(&self) -> Turn {
+        let _turn = self.gate.read();
+        let mut processor = self.check_out();
+        let turn = processor.as_mut().map_or(Turn::Idle, |processor| processor.take_turn(&self.state));
+        let mut pool = self.pool.lock();
+        pool.busy -= usize::from(processor.is_some());
+        pool.idle.extend(processor);
+        let (finished, blocks) = self.progress();
+        let outcome = self.state.ending.get().copied().or((finished == blocks).then_some(Outcome::Completed));
+        match outcome {
+            Some(outcome) if pool.busy == 0 && !pool.is_over => {
+                self.wind_up(&mut pool);
+                Turn::Finished(outcome)
+            }
+            _ => turn,
+        }
+    }
+
+    /// Blocks finished, and blocks in all.
+    pub fn progress(&self) -> (u64, u64) {
+        let dispatch = self.state.dispatch.lock();
+        (dispatch.finished, dispatch.blocks)
+    }
+
+    /// Whether every resident thread will wait for as long as nobody else changes memory.
+    ///
+    /// This holds the workers off and runs the threads a little, so ask at most a few times a second, and not from
+    /// inside `work`. A launch that loops for ever without polling may never stall, so ask about any long one.
+    pub fn is_stuck(&self) -> bool {
+        let _alone = self.gate.write();
+        let mut pool = self.pool.lock();
+        let is_open = !pool.is_over && self.state.ending.get().is_none();
+        let mut occupied = pool.idle.iter_mut().filter(|processor| processor.has_blocks()).peekable();
+        is_open && occupied.peek().is_some() && occupied.all(|processor| processor.is_stuck(&self.state))
+    }
+
+    /// Tells the observers where the threads are before it returns. The next `work` then finishes the launch.
+    pub fn stop(&self, reason: StopReason) {
+        let _alone = self.gate.write();
+        let pool = self.pool.lock();
+        if !pool.is_over && self.state.ending.set(Outcome::Stopped(reason)).is_ok() {
+            let threads = whereabouts::survey(&self.state, pool.idle.iter());
+            self.state.observers.iter().for_each(|observer| observer.stopped(reason, &threads));
+        }
+    }
+
+    fn check_out(&self) -> Option<Processor> {
+        let mut pool = self.pool.lock();
+        if pool.is_over || self.state.ending.get().is_some() {
+            return None;
+        }
+        let has_more = self.state.dispatch.lock().available() > 0;
+        let processor = match pool.idle.iter().position(|processor| has_more || processor.has_blocks()) {
+            Some(index) => pool.idle.remove(index)?,
+            None => has_more.then(|| Processor::for_launch(&self.state))?,
+        };
+        pool.busy += 1;
+        Some(processor)
+    }
+
+    fn wind_up(&self, pool: &mut Pool) {
+        pool.is_over = true;
+        pool.idle.drain(..).for_each(|processor| processor.retire(&self.state));
+        if let Some(workspace) = &self.state.workspace {
+            self.state.device.memory.free(workspace.allocation.base, None);
+        }
+    }
+}

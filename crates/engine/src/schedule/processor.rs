@@ -1,0 +1,161 @@
+//! A set of resident blocks that one worker at a time runs, with what has been learnt of their kernel.
+//!
+//! Blocks run one after another to their end. Only when they wait for something are more started beside them.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::dispatch::block_at;
+use super::machine::Pause;
+use super::watch::Watch;
+use super::{Block, LaunchState, Learned, Machine, Outcome, Turn};
+
+/// Counted in instructions and not in time, so that a run on one thread repeats exactly.
+const TURN: i64 = 60_000;
+/// Starting or resuming a block costs about as much as this many instructions.
+const START: i64 = 20;
+const PROBE: i64 = 20_000;
+/// How many idle processors a kernel keeps.
+const MOST_KEPT: usize = 64;
+
+pub(crate) struct Processor(Box<Contents>);
+
+struct Contents {
+    /// The block shape and the dynamic shared size that everything here was made for.
+    shape: ([u32; 3], u32),
+    learned: Learned,
+    resident: VecDeque<Box<Block>>,
+    spare: VecDeque<Box<Block>>,
+    claimed: Range<u64>,
+    /// Not yet told to the dispatcher.
+    finished: u64,
+    /// How many blocks in a row have paused to wait.
+    waiting: usize,
+}
+
+impl Processor {
+    pub(super) fn for_launch(launch: &LaunchState) -> Self {
+        let shape = (launch.config.block, launch.config.dynamic_shared);
+        let mut idle = launch.kernel.idle_processors.lock();
+        idle.iter().rposition(|processor| processor.0.shape == shape).map(|index| idle.remove(index)).unwrap_or_else(
+            || {
+                let (resident, spare, learned) = (VecDeque::new(), VecDeque::new(), Learned::new(launch));
+                Self(Box::new(Contents { shape, learned, resident, spare, claimed: 0..0, finished: 0, waiting: 0 }))
+            },
+        )
+    }
+
+    pub(super) fn retire(mut self, launch: &LaunchState) {
+        if self.has_blocks() || self.0.learned.patterns.is_full() {
+            return;
+        }
+        self.0.spare.truncate(1);
+        self.0.spare.iter_mut().for_each(|block| block.observers.clear());
+        self.0.learned.end_launch();
+        let mut idle = launch.kernel.idle_processors.lock();
+        if idle.len() == MOST_KEPT {
+            idle.remove(0);
+        }
+        idle.push(self);
+    }
+
+    pub(super) fn has_blocks(&self) -> bool {
+        !self.0.resident.is_empty() || !self.0.claimed.is_empty()
+    }
+
+    pub(super) fn blocks(&self) -> impl Iterator<Item = (&Block, &Learned)> {
+        self.0.resident.iter().map(|block| (&**block, &self.0.learned))
+    }
+
+    pub(super) fn take_turn(&mut self, launch: &LaunchState) -> Turn {
+        let this = &mut *self.0;
+        let (mut fuel, mut has_progressed) = (TURN, false);
+        while fuel > 0 && launch.ending.get().is_none() {
+            if this.waiting >= this.resident.len() {
+                this.waiting = 0;
+                // Growing by a share keeps the rounds few when thousands must be resident.
+                let started = (0..=this.resident.len() / 4).take_while(|_| this.start_block(launch)).count();
+                has_progressed |= started > 0;
+                if started == 0 && fuel < TURN {
+                    break;
+                }
+            }
+            let Some(mut block) = this.resident.pop_front() else { break };
+            let (pause, spent) = this.run(launch, &mut block, TURN);
+            fuel -= spent;
+            has_progressed |= pause != Pause::Spinning;
+            match pause {
+                Pause::Finished | Pause::Ended(_) => this.finish(launch, block, pause),
+                Pause::Busy => this.resident.push_front(block),
+                Pause::Spinning | Pause::Yielded => {
+                    this.waiting += 1;
+                    this.resident.push_back(block);
+                }
+            }
+        }
+        launch.dispatch.lock().finished += std::mem::take(&mut this.finished);
+        if has_progressed { Turn::Progressed } else { Turn::Stalled }
+    }
+
+    /// Runs each block under watch, until one is seen not to be stuck.
+    pub(super) fn is_stuck(&mut self, launch: &LaunchState) -> bool {
+        let this = &mut *self.0;
+        if !this.claimed.is_empty() || launch.dispatch.lock().available() > 0 {
+            return false;
+        }
+        (0..this.resident.len()).all(|index| {
+            let Some(mut block) = this.resident.remove(index) else { return false };
+            block.watch = Some(Watch::new(launch.config.threads()));
+            let (mut fuel, mut pause) = (PROBE, Pause::Spinning);
+            while fuel > 0 && !pause.is_final() && block.watch.as_ref().is_some_and(Watch::is_undecided) {
+                let spent;
+                block.polling.has_woken = false;
+                (pause, spent) = this.run(launch, &mut block, fuel);
+                fuel -= spent;
+                block.watch.iter_mut().for_each(|watch| watch.end_round(pause == Pause::Spinning));
+            }
+            let is_stuck = block.watch.take().is_some_and(|watch| watch.is_stuck());
+            if pause.is_final() {
+                this.finish(launch, block, pause);
+                launch.dispatch.lock().finished += std::mem::take(&mut this.finished);
+                return false;
+            }
+            this.resident.insert(index, block);
+            is_stuck
+        })
+    }
+}
+
+impl Contents {
+    /// Returns why the block paused and how much fuel it took.
+    fn run(&mut self, launch: &LaunchState, block: &mut Block, fuel: i64) -> (Pause, i64) {
+        let mut machine = Machine { launch, kernel: &launch.kernel, block, learned: &mut self.learned, fuel };
+        (machine.run(), fuel - machine.fuel + START)
+    }
+
+    fn finish(&mut self, launch: &LaunchState, block: Box<Block>, pause: Pause) {
+        if let Pause::Ended(outcome) = pause {
+            launch.ending.get_or_init(|| outcome);
+        } else {
+            (self.finished, self.waiting) = (self.finished + 1, 0);
+            self.spare.push_back(block);
+        }
+    }
+
+    fn start_block(&mut self, launch: &LaunchState) -> bool {
+        if self.claimed.is_empty() {
+            let mut dispatch = launch.dispatch.lock();
+            dispatch.finished += std::mem::take(&mut self.finished);
+            // Blocks that wait for their neighbours would wait for a whole batch.
+            self.claimed = dispatch.claim(if self.resident.len() + self.spare.len() > 1 { 1 } else { u64::MAX });
+        }
+        let Some(position) = self.claimed.next() else { return false };
+        let Some(mut block) = self.spare.pop_back().or_else(|| Block::new(launch)) else {
+            launch.ending.get_or_init(|| Outcome::Unsupported);
+            return false;
+        };
+        block.reset(launch, block_at(position, launch.config.blocks(), launch.config.seed));
+        self.resident.push_back(block);
+        true
+    }
+}

@@ -1,0 +1,48 @@
+//! Says where the threads of a stopped launch are.
+
+use std::collections::BTreeMap;
+
+use super::{LaunchState, Processor, State};
+use crate::isa::object_at;
+use crate::{Activity, Site, Waiting};
+
+/// One entry for each activity and site, the most telling activity first.
+pub(super) fn survey<'a>(launch: &LaunchState, processors: impl Iterator<Item = &'a Processor>) -> Vec<Waiting> {
+    let mut blocks: Vec<_> = processors.flat_map(Processor::blocks).collect();
+    blocks.sort_by_key(|(block, _)| block.index);
+    let mut places: BTreeMap<(Activity, Site), Waiting> = BTreeMap::new();
+    for &(block, learned) in &blocks {
+        for group in block.groups.iter() {
+            let (activity, poll) = match group.state {
+                State::Paused(Some(poll)) => (Activity::Polling, Some(poll)),
+                State::Ready | State::Deferred | State::Paused(None) => (Activity::Running, None),
+                State::AtWarpOperation => (Activity::AtWarpOperation, None),
+                State::AtBarrier { .. } => (Activity::AtBarrier, None),
+            };
+            let site = poll.map_or(group.site(), |poll| poll.site);
+            let waiting = places.entry((activity, site)).or_insert_with(|| Waiting {
+                site,
+                activity,
+                threads: 0,
+                blocks: 0,
+                first_block: block.index,
+                first_lane: group.lanes.first_lane().unwrap_or(0),
+                polled: poll.and_then(|poll| object_at(launch, block, learned, poll.address)),
+            });
+            waiting.threads += u64::from(group.lanes.count());
+            waiting.blocks += 1;
+        }
+    }
+    let dispatch = launch.dispatch.lock();
+    let unstarted = dispatch.blocks - dispatch.finished - blocks.len() as u64;
+    let not_started = (unstarted > 0).then(|| Waiting {
+        site: Site(0),
+        activity: Activity::NotStarted,
+        threads: unstarted.saturating_mul(launch.config.threads() as u64),
+        blocks: unstarted,
+        first_block: dispatch.blocks - unstarted,
+        first_lane: 0,
+        polled: None,
+    });
+    places.into_values().chain(not_started).collect()
+}

@@ -1,0 +1,113 @@
+//! Names an instruction together with the calls that led to it by one number.
+
+use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
+use warpcheck_report::{Frame, Place};
+
+use crate::ir::Function;
+
+/// An instruction together with the calls that led to it. It has meaning within one kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site(pub u32);
+
+/// A function as reached by one chain of calls. Its instructions have the sites from `first_site` on.
+#[derive(Clone, Copy)]
+struct Context {
+    first_site: u32,
+    function: u32,
+    call: Option<Site>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    pub first_site: u32,
+    /// The callee is among its own callers. It then shares their context, which keeps contexts few.
+    pub is_recursive: bool,
+}
+
+pub(crate) struct Sites(RwLock<Table>);
+
+struct Table {
+    contexts: Vec<Context>,
+    entries: FxHashMap<(Site, u32), Entry>,
+}
+
+impl Sites {
+    pub fn new() -> Self {
+        let kernel = Context { first_site: 0, function: 0, call: None };
+        Self(RwLock::new(Table { contexts: vec![kernel], entries: FxHashMap::default() }))
+    }
+
+    /// `None` when there are no numbers left.
+    pub fn enter(&self, functions: &[Function], call: Site, function: u32) -> Option<Entry> {
+        let mut table = self.0.write();
+        if let Some(&entry) = table.entries.get(&(call, function)) {
+            return Some(entry);
+        }
+        let earlier = table.chain(call).map(|(context, _)| context).find(|context| context.function == function);
+        let entry = match earlier {
+            Some(context) => Entry { first_site: context.first_site, is_recursive: true },
+            None => {
+                let last = table.contexts.last()?;
+                let first_site = last.first_site + functions[last.function as usize].code.len() as u32;
+                first_site.checked_add(functions[function as usize].code.len() as u32)?;
+                table.contexts.push(Context { first_site, function, call: Some(call) });
+                Entry { first_site, is_recursive: false }
+            }
+        };
+        table.entries.insert((call, function), entry);
+        Some(entry)
+    }
+
+    pub fn place(&self, functions: &[Function], site: Site) -> Place {
+        let table = self.0.read();
+        let steps: Vec<_> =
+            table.chain(site).map(|(context, pc)| (&functions[context.function as usize], pc)).collect();
+        let with_lines: Vec<Frame> = steps.iter().flat_map(|&(function, pc)| source_frames(function, pc)).collect();
+        if !with_lines.is_empty() {
+            return Place::Device(with_lines);
+        }
+        let in_ptx = |&(function, pc): &(&Function, usize)| {
+            let source = &function.module.functions[function.index];
+            let instruction =
+                source.body.as_ref().and_then(|body| body.instructions.get(function.code[pc].origin as usize));
+            Frame {
+                file: String::new(),
+                line: instruction.map_or(0, |it| it.ptx_line),
+                column: 0,
+                function: source.name.clone(),
+            }
+        };
+        Place::Device(steps.iter().map(in_ptx).collect())
+    }
+}
+
+impl Table {
+    /// The site's context and position, then those of each call that led there.
+    fn chain(&self, site: Site) -> impl Iterator<Item = (Context, usize)> {
+        let find = |site: Site| {
+            let context = self.contexts[self.contexts.partition_point(|context| context.first_site <= site.0) - 1];
+            (context, (site.0 - context.first_site) as usize)
+        };
+        std::iter::successors(Some(find(site)), move |(context, _)| context.call.map(find))
+    }
+}
+
+/// The instruction's position and those that it was inlined at.
+fn source_frames(function: &Function, pc: usize) -> Vec<Frame> {
+    let source = &function.module.functions[function.index];
+    let Some(body) = &source.body else { return Vec::new() };
+    // Line 0 marks code that the compiler merged from several lines; the nearest real one serves.
+    let (before, after) =
+        body.instructions.split_at((function.code[pc].origin as usize + 1).min(body.instructions.len()));
+    let located = before.iter().rev().chain(after).filter_map(|instruction| instruction.location);
+    let innermost = located.map(|index| &body.locations[index as usize]).find(|location| location.line != 0);
+    let chain = std::iter::successors(innermost, |location| Some(&body.locations[location.inlined_at? as usize]));
+    let frame = |location: &warpcheck_ptx::Location| Frame {
+        file: location.file.to_string(),
+        line: location.line,
+        column: location.column,
+        function: location.function.as_deref().unwrap_or(&source.name).into(),
+    };
+    chain.map(frame).collect()
+}

@@ -1,0 +1,11 @@
+//! The values in a block's registers.
+
+mod algebra;
+mod pattern;
+mod registers;
+mod taint;
+
+pub(crate) use algebra::derive_shape;
+pub(crate) use pattern::{Credit, Patterns, Shape};
+pub(crate) use registers::{Registers, Rows, lane_bits};
+pub(crate) use taint::{Causes, Stain, Taint, UNWRITTEN, WRITTEN, propagate};

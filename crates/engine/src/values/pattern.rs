@@ -1,0 +1,180 @@
+//! Values that are a base plus a known pattern over the lanes.
+//!
+//! Indices and addresses differ from block to block, and from one iteration to the next, mostly in their base. Naming
+//! the pattern makes such arithmetic cost the same for a block as for one thread.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use warpcheck_alu::{Lane, Row, vectorised};
+
+use crate::ir::Special;
+
+/// With this many patterns, values that would need another are kept lane by lane.
+const MOST_PATTERNS: usize = 2048;
+const MEMO_ENTRIES: usize = 2048;
+
+/// Lane `i` holds `base + deltas[i]`, wrapped to the register's width. Lane 0 holds the base itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    pub base: u64,
+    /// 0 for a value that is the same in every lane.
+    pub pattern: u32,
+}
+
+impl Shape {
+    #[inline(always)]
+    pub fn uniform(base: u64) -> Self {
+        Self { base, pattern: 0 }
+    }
+}
+
+pub(crate) struct Pattern {
+    pub deltas: Arc<[i64]>,
+    low_halves: Box<[u32]>,
+    pub least: i64,
+    pub most: i64,
+}
+
+pub(crate) struct Patterns {
+    threads: usize,
+    all: Vec<Pattern>,
+    by_deltas: FxHashMap<Arc<[i64]>, u32>,
+    specials: FxHashMap<Special, Shape>,
+    /// Direct-mapped: a newer result replaces an older one.
+    memo: Vec<Option<(MemoKey, Shape)>>,
+}
+
+/// An operation and its inputs.
+pub(super) type MemoKey = (u32, [u32; 4], [u64; 4]);
+
+/// Lets an instruction look for patterns only while that keeps paying.
+#[derive(Clone, Copy)]
+pub(crate) struct Credit(u8);
+
+impl Default for Credit {
+    fn default() -> Self {
+        Self(48)
+    }
+}
+
+impl Credit {
+    #[inline(always)]
+    pub fn is_spent(self) -> bool {
+        self.0 == 0
+    }
+
+    #[inline(always)]
+    pub fn hit(&mut self) {
+        self.0 = self.0.saturating_add(1);
+    }
+
+    pub fn miss(&mut self) {
+        self.0 = self.0.saturating_sub(2);
+    }
+}
+
+impl Patterns {
+    pub fn new(threads: usize) -> Self {
+        let (by_deltas, specials) = Default::default();
+        let mut patterns = Self { threads, all: Vec::new(), by_deltas, specials, memo: Vec::new() };
+        patterns.intern(true, |_| 0);
+        patterns
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.all.len() >= MOST_PATTERNS
+    }
+
+    #[inline(always)]
+    pub fn get(&self, pattern: u32) -> &Pattern {
+        &self.all[pattern as usize]
+    }
+
+    #[inline(always)]
+    pub fn lane(&self, shape: Shape, is_wide: bool, lane: usize) -> u64 {
+        let value = shape.base.wrapping_add_signed(self.get(shape.pattern).deltas[lane]);
+        if is_wide { value } else { value as u32 as u64 }
+    }
+
+    pub fn special(&mut self, special: Special, value: impl Fn(usize) -> u64) -> Shape {
+        if let Some(&shape) = self.specials.get(&special) {
+            return shape;
+        }
+        let shape = self.intern(false, value);
+        self.specials.insert(special, shape);
+        shape
+    }
+
+    /// Writes out the value of every lane.
+    #[inline]
+    pub fn expand(&self, shape: Shape, is_wide: bool, rows: &mut [Row]) {
+        let pattern = self.get(shape.pattern);
+        if is_wide {
+            add_wide(bytemuck::cast_slice_mut(rows), &pattern.deltas, shape.base);
+        } else {
+            add_narrow(bytemuck::cast_slice_mut(rows), &pattern.low_halves, u32::truncate(shape.base));
+        }
+    }
+
+    /// The shape whose lanes have the values that `value` gives. It is remembered under `key`.
+    #[inline(always)]
+    pub(super) fn recall(
+        &mut self,
+        key: MemoKey,
+        is_wide: bool,
+        credit: &mut Credit,
+        value: impl Fn(&Self, usize) -> u64,
+    ) -> Option<Shape> {
+        let index =
+            FxBuildHasher.hash_one((key.0, key.1[0], key.1[1], key.2[0], key.2[1], key.2[2])) as usize % MEMO_ENTRIES;
+        if let Some(Some((known, shape))) = self.memo.get(index)
+            && known.0 == key.0
+            && (0..4).all(|k| known.1[k] == key.1[k] && known.2[k] == key.2[k])
+        {
+            credit.hit();
+            return Some(*shape);
+        }
+        credit.miss();
+        if self.is_full() {
+            return None;
+        }
+        let values: Vec<u64> = (0..self.threads).map(|lane| value(self, lane)).collect();
+        let shape = self.intern(is_wide, |lane| values[lane]);
+        self.memo.resize(MEMO_ENTRIES, None);
+        self.memo[index] = Some((key, shape));
+        Some(shape)
+    }
+
+    fn intern(&mut self, is_wide: bool, value: impl Fn(usize) -> u64) -> Shape {
+        let base = value(0);
+        let delta = |lane| {
+            let difference = if lane < self.threads { value(lane).wrapping_sub(base) } else { 0 };
+            if is_wide { difference as i64 } else { (difference as i32).into() }
+        };
+        let deltas: Arc<[i64]> = (0..self.threads.next_multiple_of(32)).map(delta).collect();
+        let pattern = *self.by_deltas.entry(deltas).or_insert_with_key(|deltas| {
+            self.all.push(Pattern {
+                deltas: deltas.clone(),
+                low_halves: deltas.iter().map(|&delta| delta as u32).collect(),
+                least: deltas.iter().copied().min().unwrap_or(0),
+                most: deltas.iter().copied().max().unwrap_or(0),
+            });
+            self.all.len() as u32 - 1
+        });
+        Shape { base, pattern }
+    }
+}
+
+vectorised! {
+    fn add_wide(lanes: &mut [u64], deltas: &[i64], base: u64) {
+        lanes.iter_mut().zip(deltas).for_each(|(lane, &delta)| *lane = base.wrapping_add_signed(delta));
+    }
+}
+
+vectorised! {
+    fn add_narrow(lanes: &mut [u32], deltas: &[u32], base: u32) {
+        lanes.iter_mut().zip(deltas).for_each(|(lane, &delta)| *lane = base.wrapping_add(delta));
+    }
+}
