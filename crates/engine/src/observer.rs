@@ -154,6 +154,11 @@ impl Access<'_> {
         self.spread.for_each_range(self.lanes, self.size, |bytes| visit(start + bytes.start..start + bytes.end));
     }
 
+    /// The aligned value of 1, 2, 4 or 8 bytes that is in the target now.
+    pub fn value_at(&self, offset: u64, size: u32) -> u64 {
+        self.memory.load(offset as usize, size as usize)
+    }
+
     /// A byte of the target as it is now.
     pub fn byte_at(&self, offset: u64) -> u8 {
         self.memory.load(offset as usize, 1) as u8

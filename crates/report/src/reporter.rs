@@ -33,6 +33,18 @@ struct Tally {
     written: u64,
 }
 
+impl Tallies {
+    /// Says whether the finding is known.
+    fn count(&mut self, key: u64, occurrences: u64) -> bool {
+        let Some(tally) = self.by_key.get_mut(&key) else { return false };
+        if tally.count == tally.written {
+            self.unwritten.push(key);
+        }
+        tally.count += occurrences;
+        true
+    }
+}
+
 impl Reporter {
     pub fn new(sink: Box<dyn Sink>) -> Self {
         Self { sink, hasher: RandomState::new(), tallies: Mutex::default() }
@@ -44,12 +56,10 @@ impl Reporter {
         let mut guard = self.tallies.lock();
         let tallies = &mut *guard;
         let known = tallies.by_key.len();
-        if let Some(tally) = tallies.by_key.get_mut(&key) {
-            if tally.count == tally.written {
-                tallies.unwritten.push(key);
-            }
-            tally.count += occurrences;
-        } else if known < MOST_FINDINGS {
+        if tallies.count(key, occurrences) {
+            return;
+        }
+        if known < MOST_FINDINGS {
             let id = known as u64;
             tallies.by_key.insert(key, Tally { id, count: occurrences, written: 1 });
             tallies.unwritten.push(key);
@@ -57,6 +67,11 @@ impl Reporter {
         } else if !std::mem::replace(&mut tallies.is_full, true) {
             self.sink.write(Record::Remark(format!("findings after the first {MOST_FINDINGS} were left out")));
         }
+    }
+
+    /// Counts more occurrences of a finding that has been raised.
+    pub fn add_to_count(&self, key: impl Hash, occurrences: u64) {
+        self.tallies.lock().count(self.hasher.hash_one(key), occurrences);
     }
 
     pub fn write(&self, record: Record) {

@@ -70,6 +70,11 @@ impl Spread<'_> {
         }
     }
 
+    /// The same offsets in a form that serves any subset of the lanes.
+    pub fn by_lane(self) -> Self {
+        if let Self::Regular(layout) = self { Self::Scattered(&layout.offsets) } else { self }
+    }
+
     #[inline(always)]
     pub fn offsets_of_warp(&self, warp: usize) -> &[u32; 32] {
         match self {

@@ -1,0 +1,89 @@
+//! Turns the engine's faults into findings.
+
+use warpcheck_engine::memory::{Allocation, MemoryKind};
+use warpcheck_engine::{Fault, FaultKind};
+use warpcheck_report::{Finding, Kind, Level, Record};
+
+use super::scene::{Scene, counted};
+use super::{bad_access, undefined};
+
+const MASK_HELP: &str = "the mask must name exactly the threads that make this call together, the caller among them.";
+
+pub(super) fn report(scene: &Scene, block: u64, fault: &Fault) {
+    let skip = scene.skip;
+    match &fault.kind {
+        FaultKind::BadAccess(_) | FaultKind::InvalidFree { .. } | FaultKind::HeapExhausted { .. } if skip.memory => {}
+        FaultKind::Undefined { .. } if skip.uninitialized => {}
+        FaultKind::BadAccess(bad) => bad_access::report(scene, block, fault, bad),
+        FaultKind::Undefined { sink, source } => undefined::report(scene, block, fault, *sink, source),
+        FaultKind::Unsupported(reason) => {
+            scene.reporter.write(Record::Refused { reason: reason.to_string(), place: Some(scene.place(fault.site)) });
+        }
+        kind => {
+            let other = match kind {
+                FaultKind::BarrierDivergence { other_site, .. } => Some(*other_site),
+                _ => None,
+            };
+            scene.raise((fault.site, std::mem::discriminant(kind), other), fault.lanes.count().into(), || {
+                describe(scene, block, fault)
+            });
+        }
+    }
+}
+
+fn describe(scene: &Scene, block: u64, fault: &Fault) -> Finding {
+    let threads = scene.threads(block, &fault.lanes);
+    let error = |kind, message: &str, verb: &str| {
+        let finding = Finding::new(kind, Level::Error, message, scene.place(fault.site), format!("{verb} {threads}"));
+        finding.picture(scene.picture_of_threads("The threads at fault", block, &fault.lanes))
+    };
+    let wrong_mask = |message: String| error(Kind::BarrierDivergence, &message, "called by").help(MASK_HELP);
+    match &fault.kind {
+        FaultKind::Assert { condition } => error(Kind::Assert, &format!("the assertion `{condition}` fails"), "failed in"),
+        FaultKind::Trap => error(Kind::Assert, "the kernel traps", "reached by")
+            .help("a library traps when a precondition fails, as `grid.sync()` does outside a cooperative launch."),
+        FaultKind::StackOverflow { depth, limit } => {
+            error(Kind::OutOfBounds, &format!("the {limit}-byte call stack overflows, {} deep", counted(*depth as u64, "call")), "called by")
+                .help("bound the recursion, or raise the limit with `cudaDeviceSetLimit(cudaLimitStackSize, bytes)`.")
+        }
+        FaultKind::InvalidCall { address } => {
+            error(Kind::OutOfBounds, &format!("a call or jump goes to {address:#x}, where there is no device code"), "made by")
+                .help("the address of a host function, and the virtual table of an object made on the host, mean nothing on the device.")
+        }
+        FaultKind::InvalidFree { address, allocation } => {
+            let finding = error(Kind::InvalidFree, &free_problem(*address, allocation.as_deref()), "freed by");
+            let Some(allocation) = allocation else { return finding };
+            let finding = finding.note(allocation.describe(), allocation.origin.place.clone());
+            if allocation.is_freed() { finding.note("first freed", allocation.freed_at().cloned()) } else { finding }
+        }
+        FaultKind::HeapExhausted { wanted, limit } => {
+            let message = format!("the {limit}-byte device heap has no room for {} more, so the pointer is null", counted(*wanted, "byte"));
+            Finding { level: Level::Note, ..error(Kind::ApiError, &message, "asked for by") }
+                .help("raise the limit before the first launch with `cudaDeviceSetLimit(cudaLimitMallocHeapSize, bytes)`.")
+        }
+        FaultKind::PrintfFormat { problem } => error(Kind::PrintfFormat, problem, "printed by")
+            .help("a conversion of the wrong width also shifts every value after it. Use `%lld` or `%llu` for 64-bit integers."),
+        FaultKind::BarrierDivergence { other_site, other_lanes } => {
+            error(Kind::BarrierDivergence, "threads of one block wait at different barriers", "reached by")
+                .related(scene.place(*other_site), format!("reached by {}", scene.threads(block, other_lanes)))
+                .help("every thread that has not exited must reach the same `__syncthreads()`. Move it out of the branch.")
+        }
+        FaultKind::NotInMask { mask } => wrong_mask(format!("the mask {mask:#010x} of a warp operation leaves out its caller")),
+        FaultKind::MasksDiffer { mask, other_mask, other_lane } => wrong_mask(format!("the mask {mask:#010x} of a warp operation names a thread with another mask"))
+            .note(format!("{} passes {other_mask:#010x}", scene.thread(block, *other_lane)), None),
+        FaultKind::MaskNeverArrives { mask, other_site, other_lane } => wrong_mask(format!("the mask {mask:#010x} of a warp operation names a thread that never comes"))
+            .related(scene.place(*other_site), format!("{} waits here", scene.thread(block, *other_lane))),
+        FaultKind::InvalidBarrier { problem } => error(Kind::BarrierDivergence, problem, "used by"),
+        FaultKind::BadAccess(_) | FaultKind::Undefined { .. } | FaultKind::Unsupported(_) => unreachable!("`report` words these"),
+    }
+}
+
+fn free_problem(address: u64, allocation: Option<&Allocation>) -> String {
+    match allocation {
+        Some(allocation) if allocation.is_freed() => "a kernel frees memory that is already freed".into(),
+        Some(allocation) if allocation.kind == MemoryKind::Heap => {
+            format!("a kernel frees a pointer {} into a block", counted(address - allocation.base, "byte"))
+        }
+        _ => "a kernel frees memory that no kernel allocated".into(),
+    }
+}

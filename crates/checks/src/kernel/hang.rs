@@ -1,0 +1,63 @@
+//! Says who waits for what in a launch that was stopped.
+
+use warpcheck_engine::{Activity, StopReason, Waiting};
+use warpcheck_report::{Finding, Kind, Level};
+
+use super::scene::{Scene, counted};
+
+/// A busy launch has its threads in more places than a reader wants.
+const MOST_PLACES: usize = 6;
+
+pub(super) fn report(scene: &Scene, reason: StopReason, threads: &[Waiting]) {
+    let (unstarted, started): (Vec<&Waiting>, _) =
+        threads.iter().partition(|waiting| waiting.activity == Activity::NotStarted);
+    let Some((first, others)) = started.split_first() else { return };
+    let is_deadlock = reason == StopReason::Deadlock;
+    scene.raise((first.site, is_deadlock), 1, || {
+        let message = match first.activity {
+            _ if !is_deadlock => format!("`{}` was still running when the run was stopped", scene.kernel.name),
+            Activity::Polling => format!("`{}` hangs: its threads wait for memory that nothing can change", scene.kernel.name),
+            Activity::Running => format!("`{}` hangs in a loop that nothing can end", scene.kernel.name),
+            _ => format!("`{}` hangs: its threads wait for others that never come", scene.kernel.name),
+        };
+        let mut finding = Finding::new(Kind::Deadlock, Level::Error, message, scene.place(first.site), label(scene, first));
+        for other in others.iter().take(MOST_PLACES) {
+            finding = finding.related(scene.place(other.site), label(scene, other));
+        }
+        if let Some((object, offset)) = &first.polled {
+            let (object, place) = scene.object(object);
+            finding = finding.note(format!("it polls byte {offset} of {object}"), place);
+        }
+        if let Some(unstarted) = unstarted.first() {
+            let waits = if is_deadlock { "cannot start until others finish" } else { "had not started" };
+            finding = finding.note(format!("{} of the {} blocks {waits}", unstarted.blocks, scene.config.blocks()), None);
+        }
+        finding.help(match first.activity {
+            _ if !is_deadlock => "it was not shown to be stuck, so it may only be slow. Check that the loop's condition can become false.",
+            Activity::Polling if !unstarted.is_empty() => {
+                "if it waits for those blocks, launch no more than can be resident, as a cooperative launch ensures, or split the kernel in two."
+            }
+            Activity::Polling => "the thread that should change it has exited or is waiting too. Release a lock on every path out.",
+            Activity::Running => "nothing in the loop changes its condition. A flag that others set must be read as volatile or atomic.",
+            _ => "check the barrier's thread count against the threads that reach it.",
+        })
+    });
+}
+
+fn label(scene: &Scene, waiting: &Waiting) -> String {
+    let doing = match waiting.activity {
+        Activity::Polling => "polling here",
+        Activity::Running | Activity::NotStarted => "looping here",
+        Activity::AtWarpOperation => "waiting here for the rest of the warp",
+        Activity::AtBarrier => "waiting at this barrier",
+    };
+    let first = scene.thread(waiting.first_block, waiting.first_lane);
+    if waiting.threads == 1 {
+        return format!("{first} is {doing}");
+    }
+    format!(
+        "{} in {} are {doing}, the first being {first}",
+        counted(waiting.threads, "thread"),
+        counted(waiting.blocks, "block")
+    )
+}

@@ -1,0 +1,180 @@
+//! Asynchronous copies to shared memory.
+//!
+//! No barrier orders such a copy, so any access to its bytes races with it until it has been waited for. From then on
+//! it counts as a write by the thread that waited.
+
+use std::ops::Range;
+
+use warpcheck_engine::memory::Spread;
+use warpcheck_engine::{Barrier, Mask, Synchronisation};
+
+use super::judge::{Judge, Race, Verdict};
+use super::order::BlockOrder;
+use super::record::Record;
+use super::shared::SharedShadow;
+
+/// Copies move whole, aligned words.
+const WORD: u64 = 4;
+
+#[derive(Default)]
+pub(super) struct CopiesInFlight {
+    flights: Vec<Flight>,
+    /// By array and word, how many flights write it.
+    words: Vec<Vec<u16>>,
+    /// By lane, how many groups it has closed.
+    commits: Vec<u32>,
+}
+
+#[derive(Clone)]
+struct Flight {
+    array: u32,
+    stamp: Record,
+    lanes: Mask,
+    hull: Range<u64>,
+    offsets: Vec<u32>,
+    group: u32,
+    /// The barrier whose phase waits for it, and whether that phase is over.
+    barrier: Option<(Barrier, bool)>,
+}
+
+impl CopiesInFlight {
+    #[inline]
+    pub fn clear(&mut self) {
+        if !self.commits.is_empty() {
+            *self = Self::default();
+        }
+    }
+
+    #[inline]
+    pub fn access(&mut self, array: u32, judge: &mut Judge<'_, '_>) {
+        let hull = &judge.access.hull;
+        if self
+            .flights
+            .iter()
+            .any(|flight| flight.array == array && flight.hull.start < hull.end && hull.start < flight.hull.end)
+        {
+            self.judge(array, judge);
+        }
+        if judge.access.strength.is_async {
+            self.start(array, judge);
+        }
+    }
+
+    #[inline]
+    pub fn synchronise(&mut self, event: &Synchronisation<'_>, order: &BlockOrder, shadow: &mut SharedShadow) {
+        match *event {
+            Synchronisation::CommitCopies(lanes) => {
+                self.commits.resize(1024, 0);
+                lanes.lanes().for_each(|lane| self.commits[lane] += 1);
+            }
+            Synchronisation::AwaitCopies { lanes, pending } => {
+                for flight in &mut self.flights {
+                    let done =
+                        flight.lanes.intersection(lanes).filter(|lane| self.commits[lane] - flight.group > pending);
+                    flight.record(&done, order, shadow);
+                    flight.land(&done, &mut self.words);
+                }
+            }
+            Synchronisation::AttachCopies { lanes, barrier } => {
+                for index in 0..self.flights.len() {
+                    let flight = &mut self.flights[index];
+                    let attached = if flight.barrier.is_none() { flight.lanes.intersection(lanes) } else { continue };
+                    flight.record(&attached, order, shadow);
+                    flight.lanes.remove_all(&attached);
+                    let part = (!attached.is_empty()).then(|| Flight {
+                        lanes: attached,
+                        barrier: Some((barrier, false)),
+                        ..flight.clone()
+                    });
+                    self.flights.extend(part);
+                }
+            }
+            Synchronisation::Complete(barrier) => {
+                let attached = self.flights.iter_mut().filter_map(|flight| flight.barrier.as_mut());
+                attached.for_each(|(awaited, is_over)| *is_over |= *awaited == barrier);
+            }
+            Synchronisation::Depart { barrier, .. } => {
+                let over = self.flights.iter_mut().filter(|flight| flight.barrier == Some((barrier, true)));
+                over.for_each(|flight| flight.land(&{ flight.lanes }, &mut self.words));
+            }
+            _ => return,
+        }
+        self.flights.retain(|flight| !flight.lanes.is_empty());
+    }
+
+    fn start(&mut self, array: u32, judge: &Judge<'_, '_>) {
+        let access = judge.access;
+        self.commits.resize(1024, 0);
+        self.words.resize(self.words.len().max(array as usize + 1), Vec::new());
+        let words = &mut self.words[array as usize];
+        words.resize(words.len().max((access.hull.end / WORD) as usize), 0);
+        let mut offsets = vec![0; access.lanes.last_lane().map_or(0, |last| last + 1)];
+        for lane in access.lanes.lanes() {
+            offsets[lane] = access.spread.offset(lane);
+            words[words_of(access.offset(lane), access.size)]
+                .iter_mut()
+                .for_each(|flights| *flights = flights.saturating_add(1));
+        }
+        let mut rest = *access.lanes;
+        while let Some(group) = rest.first_lane().map(|lane| self.commits[lane]) {
+            let lanes = rest.filter(|lane| self.commits[lane] == group);
+            rest.remove_all(&lanes);
+            self.flights.push(Flight {
+                array,
+                stamp: judge.stamp(),
+                lanes,
+                hull: access.hull.clone(),
+                offsets: offsets.clone(),
+                group,
+                barrier: None,
+            });
+        }
+    }
+
+    fn judge(&self, array: u32, judge: &mut Judge<'_, '_>) {
+        let (access, words) = (judge.access, &self.words[array as usize]);
+        let touched = |lane| words_of(access.offset(lane), access.size);
+        let hits =
+            access.lanes.filter(|lane| touched(lane).any(|word| words.get(word).is_some_and(|&flights| flights > 0)));
+        let Some(thread) = hits.first_lane() else { return };
+        for flight in self.flights.iter().filter(|flight| flight.array == array) {
+            let overlaps = |&lane: &usize| flight.words(lane).any(|word| touched(thread).contains(&word));
+            if let Some(owner) = flight.lanes.lanes().find(overlaps) {
+                let bytes = access.offset(thread)..access.offset(thread) + u64::from(access.size);
+                let race = judge.race(flight.stamp, owner, &judge.stamp(), thread, bytes);
+                return judge.races.push(Race { verdict: Verdict::InFlight, count: hits.count(), ..race });
+            }
+        }
+    }
+}
+
+impl Flight {
+    fn words(&self, lane: usize) -> Range<usize> {
+        words_of(self.hull.start + u64::from(self.offsets[lane]), self.stamp.size.into())
+    }
+
+    fn record(&self, lanes: &Mask, order: &BlockOrder, shadow: &mut SharedShadow) {
+        if !lanes.is_empty() {
+            shadow.add(
+                self.array,
+                Record { time: order.now, ..self.stamp },
+                self.hull.clone(),
+                Spread::Scattered(&self.offsets),
+                lanes,
+            );
+        }
+    }
+
+    fn land(&mut self, lanes: &Mask, words: &mut [Vec<u16>]) {
+        for lane in lanes.lanes() {
+            words[self.array as usize][self.words(lane)]
+                .iter_mut()
+                .for_each(|flights| *flights = flights.saturating_sub(1));
+        }
+        self.lanes.remove_all(lanes);
+    }
+}
+
+fn words_of(offset: u64, size: u32) -> Range<usize> {
+    (offset / WORD) as usize..(offset + u64::from(size)).div_ceil(WORD) as usize
+}

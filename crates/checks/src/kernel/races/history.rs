@@ -1,0 +1,179 @@
+//! The accesses to one page that a later one could still race with.
+//!
+//! A record goes when a later access that it happens before takes its place. Unordered readers, or atomics, would pile
+//! up without bound, so one is left out when two others from the same instruction are further apart than any thread
+//! can be near to: in two blocks, or in two warps. Under barriers alone that loses nothing, since an access races with
+//! one of those two if it races with any. With fences or partial barriers it might, so there [`KEPT_READERS`] stay.
+
+use smallvec::SmallVec;
+
+use super::judge::Judge;
+use super::record::{Class, Classes, PAGE, Record};
+
+const LINE: u32 = 64;
+const LINES: usize = PAGE as usize / LINE as usize;
+/// A page with more records than this is split into lines.
+const MOST_IN_PAGE: usize = 20;
+const KEPT_READERS: usize = 96;
+/// Beyond this the oldest record of a line goes.
+const MOST_IN_LINE: usize = 320;
+
+pub(super) enum Page {
+    Whole(Vec<Record>),
+    Lines(Box<[Line; LINES]>),
+}
+
+#[derive(Default)]
+pub(super) struct Line {
+    records: SmallVec<[Record; 1]>,
+    classes: Classes,
+    /// The bytes at which one more access of this class would add nothing.
+    saturated: u64,
+    saturated_class: Option<Class>,
+}
+
+impl Default for Page {
+    fn default() -> Self {
+        Self::Whole(Vec::new())
+    }
+}
+
+impl Page {
+    /// Judges an access against the history, and adds it. Without a judge it is only added.
+    #[inline]
+    pub fn add(&mut self, page: usize, new: Record, mut judge: Option<&mut Judge<'_, '_>>) {
+        match self {
+            Self::Whole(records) => {
+                let mut rivals = Rivals::default();
+                if let Some(judge) = judge.filter(|_| records.iter().any(|old| old.overlaps(&new))) {
+                    records.retain_mut(|old| rivals.meet(page, old, &new, judge));
+                    if rivals.are_enough && !judge.keeps_readers {
+                        return;
+                    }
+                }
+                if records.capacity() == 0 {
+                    records.reserve_exact(4);
+                }
+                records.push(new);
+                if records.len() > MOST_IN_PAGE {
+                    self.split();
+                }
+            }
+            Self::Lines(lines) => {
+                for_each_line(&new, |line, part| lines[line].add(page, part, judge.as_deref_mut()));
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        match self {
+            Self::Whole(records) => records.clear(),
+            // A page that was split once is likely to need it again.
+            Self::Lines(lines) => lines.iter_mut().for_each(|line| {
+                line.records.clear();
+                (line.classes, line.saturated) = (Classes::default(), 0);
+            }),
+        }
+    }
+
+    #[cold]
+    fn split(&mut self) {
+        let mut lines = Box::new(std::array::from_fn::<Line, LINES, _>(|_| Line::default()));
+        if let Self::Whole(records) = self {
+            records.iter().for_each(|record| for_each_line(record, |line, part| lines[line].push(part)));
+        }
+        *self = Self::Lines(lines);
+    }
+}
+
+#[inline(always)]
+fn for_each_line(record: &Record, mut visit: impl FnMut(usize, Record)) {
+    let (first, last) = (u32::from(record.start) / LINE, (u32::from(record.end) - 1) / LINE);
+    if first == last {
+        return visit(first as usize % LINES, *record);
+    }
+    for line in first..=last {
+        record
+            .keeping(record.elements_in(line * LINE..(line + 1) * LINE))
+            .into_iter()
+            .for_each(|part| visit(line as usize, part));
+    }
+}
+
+impl Line {
+    #[inline]
+    fn add(&mut self, page: usize, new: Record, judge: Option<&mut Judge<'_, '_>>) {
+        let Some(judge) = judge else { return self.push(new) };
+        let bytes = u64::MAX >> (LINE - u32::from(new.end - new.start)) << (u32::from(new.start) % LINE);
+        let is_shared = judge.is_shared();
+        if self.saturated & bytes == bytes
+            && self.saturated_class == Some(new.class)
+            && !self.classes.may_conflict(new.class, is_shared)
+        {
+            return;
+        }
+        if self.records.iter().any(|old| old.overlaps(&new)) {
+            let mut rivals = Rivals::default();
+            self.records.retain(|old| rivals.meet(page, old, &new, judge));
+            if rivals.are_enough && (!judge.keeps_readers || self.records.len() >= KEPT_READERS) {
+                // The history of shared memory ends at the next barrier, which is as long as two warps stay apart.
+                if (rivals.are_in_two_blocks || is_shared) && new.class != Class::Write {
+                    let others =
+                        if self.saturated_class.replace(new.class) == Some(new.class) { self.saturated } else { 0 };
+                    self.saturated = others | bytes;
+                }
+                return;
+            }
+        }
+        self.push(new);
+    }
+
+    #[inline]
+    fn push(&mut self, record: Record) {
+        if self.records.len() == MOST_IN_LINE {
+            self.records.remove(0);
+        }
+        if record.class == Class::Write {
+            self.saturated = 0;
+        }
+        self.classes.insert(record.class);
+        self.records.push(record);
+    }
+}
+
+/// The records that stand for the same instruction and bytes as a new one.
+#[derive(Default)]
+struct Rivals {
+    first_block: Option<u32>,
+    first_warp: Option<u16>,
+    are_in_two_blocks: bool,
+    are_enough: bool,
+}
+
+impl Rivals {
+    /// Judges the new access against one record, trims the record, and says whether anything is left of it.
+    #[inline(always)]
+    fn meet(&mut self, page: usize, old: &mut Record, new: &Record, judge: &mut Judge<'_, '_>) -> bool {
+        if !old.overlaps(new) {
+            return true;
+        }
+        if judge.is_superseded(page, old, new) {
+            return old.without(new).map(|rest| *old = rest).is_some();
+        }
+        if old.site == new.site && old.class == new.class && new.without(old).is_none() {
+            self.are_in_two_blocks |= *self.first_block.get_or_insert(old.block) != old.block;
+            self.are_enough |= self.are_in_two_blocks;
+            // Only an element that is all of the new record has one owner to compare.
+            let owners = old.elements_in(new.start.into()..new.end.into());
+            if old.block == new.block
+                && old.time >= judge.order.floor
+                && new.end - new.start == u16::from(new.size)
+                && !owners.is_empty()
+            {
+                let warps = [owners.start, owners.end - 1].map(|index| (old.thread + index as u16) / 32);
+                self.are_enough |= warps.iter().any(|warp| self.first_warp.get_or_insert(*warp) != warp);
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,189 @@
+//! Decides whether an access races with a record, and how gravely.
+
+use std::ops::Range;
+
+use warpcheck_engine::memory::Spread;
+use warpcheck_engine::{Access, AccessKind, Mask, Target};
+
+use super::order::BlockOrder;
+use super::record::{Class, PAGE, Record};
+use super::releases::BlockReleases;
+
+pub(super) struct Judge<'a, 'b> {
+    pub order: &'a BlockOrder,
+    pub releases: &'a BlockReleases,
+    pub access: &'a Access<'b>,
+    /// The kernel can order some readers before a writer and not others.
+    pub keeps_readers: bool,
+    pub races: &'a mut Vec<Race>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Verdict {
+    Race,
+    /// The earlier access is an asynchronous copy that has not been waited for.
+    InFlight,
+    /// The earlier side released, and this side saw that but never acquired.
+    Unacquired,
+    SameValue,
+}
+
+pub(super) struct Race {
+    pub earlier: Record,
+    pub earlier_thread: usize,
+    pub thread: usize,
+    pub class: Class,
+    /// The bytes that both touch, in the target.
+    pub bytes: Range<u64>,
+    pub verdict: Verdict,
+    /// Two stores seem to differ, but the earlier may not have landed yet.
+    pub is_doubtful: bool,
+    /// How many threads it stands for.
+    pub count: u32,
+}
+
+impl Race {
+    pub fn stores_what_is_there(&self, access: &Access<'_>) -> bool {
+        self.bytes.clone().all(|byte| new_byte(access, self.thread, byte) == access.byte_at(byte))
+    }
+}
+
+fn new_byte(access: &Access<'_>, lane: usize, offset: u64) -> u8 {
+    (access.new_byte)(lane, (offset - access.offset(lane)) as u32)
+}
+
+impl Judge<'_, '_> {
+    #[inline]
+    pub fn is_shared(&self) -> bool {
+        matches!(self.access.target, Target::Shared(_))
+    }
+
+    #[inline]
+    pub fn stamp(&self) -> Record {
+        Record::stamp(self.access, self.order.block, self.order.now)
+    }
+
+    /// Visits the access as records, each with its page, after judging the lanes within each against one another.
+    #[inline(always)]
+    pub fn for_each_record(&mut self, mut visit: impl FnMut(&mut Self, usize, Record)) {
+        let (access, stamp) = (self.access, self.stamp());
+        let mut visit_lanes = |lanes: &Mask, stamp: Record, spread: Spread<'_>| {
+            spread.for_each_run(lanes, |mut run| {
+                run.offset += access.hull.start;
+                stamp.for_each_page(run, |page, record| {
+                    if record.stride == 0 && record.count > 1 && record.class == Class::Write {
+                        self.judge_within(page, &record);
+                    }
+                    visit(self, page, record);
+                });
+            });
+        };
+        if access.kind != AccessKind::Atomic || access.writers.is(access.lanes) {
+            return visit_lanes(access.lanes, stamp, access.spread);
+        }
+        let spread = access.spread.by_lane();
+        for (lanes, writes) in [(*access.writers, true), (access.lanes.without(access.writers), false)] {
+            visit_lanes(&lanes, Record { class: Class::of(access, writes), ..stamp }, spread);
+        }
+    }
+
+    /// Reports a race between the two, and says whether `new` can stand for `old` from now on where they overlap.
+    #[inline]
+    pub fn is_superseded(&mut self, page: usize, old: &Record, new: &Record) -> bool {
+        let is_same_block = old.block == new.block;
+        let is_before = self.order.is_before_all(old.block, old.time)
+            || is_same_block && old.has_same_owners(new)
+            || old.class.conflicts(new.class, is_same_block) && self.judge_elements(page, old, new)
+            || is_same_block && old.class == new.class && old.is_repeated_by(new);
+        is_before && new.class.subsumes(old.class)
+    }
+
+    /// Reports the gravest race between two records. Returns whether `old` is wholly before `new`.
+    fn judge_elements(&mut self, page: usize, old: &Record, new: &Record) -> bool {
+        let (mut is_before, mut mildest) = (true, None);
+        for index in new.elements_in(old.start.into()..old.end.into()) {
+            let (thread, bytes) = (usize::from(new.thread) + index, new.element(index));
+            for old_index in old.elements_in(bytes.clone()) {
+                let (earlier_thread, old_bytes) = (usize::from(old.thread) + old_index, old.element(old_index));
+                if self.order.is_before(old.block, earlier_thread, old.time, thread) {
+                    continue;
+                }
+                is_before = false;
+                let in_target = |offset: u32| page as u64 * PAGE + u64::from(offset);
+                let shared = in_target(bytes.start.max(old_bytes.start))..in_target(bytes.end.min(old_bytes.end));
+                let mut race = self.race(*old, earlier_thread, new, thread, shared);
+                if !self.assess(&mut race, in_target(old_bytes.start)) {
+                    continue;
+                }
+                if race.verdict == Verdict::Race {
+                    self.races.push(race);
+                    return false;
+                }
+                mildest.get_or_insert(race);
+                break;
+            }
+        }
+        self.races.extend(mildest);
+        is_before
+    }
+
+    /// Lanes that store to one address in one instruction.
+    #[cold]
+    fn judge_within(&mut self, page: usize, record: &Record) {
+        let (first, start) = (usize::from(record.thread), page as u64 * PAGE + u64::from(record.start));
+        let bytes = start..start + u64::from(record.size);
+        let differs = |&lane: &usize| {
+            bytes.clone().any(|byte| new_byte(self.access, lane, byte) != new_byte(self.access, first, byte))
+        };
+        let differing = (first + 1..first + usize::from(record.count)).find(differs);
+        let race = self.race(*record, first, record, differing.unwrap_or(first + 1), bytes);
+        self.races.push(Race { verdict: if differing.is_some() { Verdict::Race } else { Verdict::SameValue }, ..race });
+    }
+
+    pub fn race(&self, earlier: Record, earlier_thread: usize, new: &Record, thread: usize, bytes: Range<u64>) -> Race {
+        Race {
+            earlier,
+            earlier_thread,
+            thread,
+            class: new.class,
+            bytes,
+            verdict: Verdict::Race,
+            is_doubtful: false,
+            count: new.count.into(),
+        }
+    }
+
+    /// Sets the verdict on two unordered accesses, and says whether they are a race at all.
+    fn assess(&self, race: &mut Race, old_start: u64) -> bool {
+        let (access, old, order) = (self.access, race.earlier, self.order);
+        let is_same_block = old.block == order.block;
+        if is_same_block && old.class.is_volatile_exchange(race.class) && race.earlier_thread / 32 != race.thread / 32 {
+            return false;
+        }
+        let is_strong_write = old.class.writes() && !old.class.is_plain();
+        if is_strong_write
+            && race.class.is_plain()
+            && self.releases.has_seen_latest(order, access, old_start, old.size.into(), race.thread)
+        {
+            return false;
+        }
+        if order.is_glimpsed(old.block, race.earlier_thread, old.time, race.thread) {
+            race.verdict = Verdict::Unacquired;
+        } else if access.kind == AccessKind::Write && old.class.writes() && !old.is_atomic {
+            let other = race.earlier_thread;
+            let is_this_store = is_same_block
+                && old.site == access.site
+                && access.lanes.contains(other)
+                && access.offset(other) == old_start;
+            let is_same = match is_this_store {
+                true => {
+                    race.bytes.clone().all(|byte| new_byte(access, race.thread, byte) == new_byte(access, other, byte))
+                }
+                false => race.stores_what_is_there(access),
+            };
+            race.verdict = if is_same { Verdict::SameValue } else { Verdict::Race };
+            race.is_doubtful = !is_same && !is_same_block;
+        }
+        true
+    }
+}

@@ -1,0 +1,146 @@
+//! Finds data races within a launch, by happens-before under the PTX memory model.
+//!
+//! Every access is stamped with its block, its thread and the block's time, which advances at each synchronisation
+//! (`order`). Two accesses race if they share a byte, conflict (`record`), and the later thread does not know of the
+//! earlier stamp. That is FastTrack's test (Flanagan and Freund, 2009), with two changes for a GPU: one record stands
+//! for a run of lanes, and order from barriers takes no vector clock at all.
+//!
+//! What it can miss: see `history` for the bound on remembered readers, and `docs/races.md`.
+
+mod copies;
+mod global;
+mod history;
+mod judge;
+mod knowledge;
+mod order;
+mod record;
+mod releases;
+mod shared;
+mod wording;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use warpcheck_engine::{Access, AccessKind, Device, Kernel, LaunchConfig, Site, Synchronisation, Target};
+
+use super::scene::Scene;
+use copies::CopiesInFlight;
+use global::{GlobalShadow, ShadowCache, Storer};
+use judge::{Judge, Race, Verdict};
+use order::BlockOrder;
+use releases::{BlockReleases, LaunchReleases};
+use shared::SharedShadow;
+
+pub(super) struct LaunchRaces {
+    shadow: GlobalShadow,
+    releases: LaunchReleases,
+}
+
+impl LaunchRaces {
+    pub fn new(device: &Device, kernel: &Kernel, config: &LaunchConfig) -> Self {
+        Self { shadow: GlobalShadow::new(device, kernel, config), releases: LaunchReleases::default() }
+    }
+}
+
+pub(super) struct BlockRaces {
+    order: BlockOrder,
+    releases: BlockReleases,
+    global: ShadowCache,
+    storer: Arc<Storer>,
+    shared: SharedShadow,
+    copies: CopiesInFlight,
+    races: Vec<Race>,
+    /// The races that have been raised, with repeats not yet counted.
+    repeats: FxHashMap<(Site, Site, Verdict), u64>,
+}
+
+impl BlockRaces {
+    pub fn new(scene: &Scene, launch: &LaunchRaces) -> Self {
+        Self {
+            order: BlockOrder::new(scene.config.threads()),
+            releases: BlockReleases::default(),
+            global: ShadowCache::default(),
+            storer: launch.shadow.add_storer(),
+            shared: SharedShadow::new(scene.kernel.shared_arrays.len()),
+            copies: CopiesInFlight::default(),
+            races: Vec::new(),
+            repeats: FxHashMap::default(),
+        }
+    }
+
+    pub fn begin(&mut self, block: u64) {
+        self.order.begin(block as u32);
+        self.releases.clear();
+        self.shared.clear();
+        self.copies.clear();
+    }
+
+    pub fn access(&mut self, scene: &Scene, launch: &LaunchRaces, access: &Access<'_>) {
+        let is_strong = access.strength.scope.is_some();
+        if is_strong && access.kind != AccessKind::Write {
+            self.releases.read(&launch.releases, &mut self.order, access);
+        }
+        let keeps_readers = scene.kernel.has_fences || scene.kernel.has_partial_barriers;
+        let judge =
+            &mut Judge { order: &self.order, releases: &self.releases, access, keeps_readers, races: &mut self.races };
+        match access.target {
+            Target::Global(buffer) => {
+                if let Some(shadow) = self.global.get(&launch.shadow, buffer, access.kind != AccessKind::Read) {
+                    if access.kind == AccessKind::Write {
+                        self.storer.begin();
+                    }
+                    shadow.access(judge);
+                }
+            }
+            Target::Shared(array) => {
+                self.copies.access(array, judge);
+                self.shared.access(array, judge);
+            }
+        }
+        if !self.races.is_empty() {
+            self.report(scene, launch, access);
+        }
+        if is_strong && access.kind != AccessKind::Read && scene.kernel.has_fences {
+            self.releases.write(&launch.releases, &mut self.order, access);
+        }
+    }
+
+    pub fn stored(&self) {
+        self.storer.end();
+    }
+
+    pub fn synchronise(&mut self, event: &Synchronisation<'_>) {
+        self.copies.synchronise(event, &self.order, &mut self.shared);
+        self.order.synchronise(event);
+        if matches!(event, Synchronisation::Block) {
+            self.shared.clear();
+        }
+    }
+
+    pub fn flush_counts(&mut self, scene: &Scene) {
+        for (key, repeats) in self.repeats.drain().filter(|&(_, repeats)| repeats > 0) {
+            scene.reporter.add_to_count((&scene.kernel.mangled_name, key), repeats);
+        }
+    }
+
+    #[cold]
+    fn report(&mut self, scene: &Scene, launch: &LaunchRaces, access: &Access<'_>) {
+        let key = |race: &Race| (race.earlier.site.min(access.site), race.earlier.site.max(access.site), race.verdict);
+        let is_doubtful = |race: &Race| race.is_doubtful && !self.repeats.contains_key(&key(race));
+        if self.races.iter().any(is_doubtful) {
+            let is_settled = launch.shadow.await_stores(&self.storer);
+            let is_same = |race: &&mut Race| is_doubtful(race) && (!is_settled || race.stores_what_is_there(access));
+            self.races.iter_mut().filter(is_same).for_each(|race| race.verdict = Verdict::SameValue);
+        }
+        for race in self.races.drain(..) {
+            self.repeats.entry(key(&race)).and_modify(|repeats| *repeats += u64::from(race.count)).or_insert_with(
+                || {
+                    scene.raise(key(&race), race.count.into(), || {
+                        wording::describe(scene, self.order.block, access, &race)
+                    });
+                    0
+                },
+            );
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! What each thread of a block knows to have happened before its next access.
+
+use rustc_hash::FxHashMap;
+use warpcheck_engine::{Barrier, Mask, Scope, Synchronisation};
+
+use super::knowledge::Knowledge;
+
+/// Indices for things that are kept for each of the two scopes that differ here.
+pub(super) const BLOCK: usize = 0;
+pub(super) const DEVICE: usize = 1;
+
+/// How many of the two scopes a scope includes.
+pub(super) fn reach(scope: Scope) -> usize {
+    if scope >= Scope::Device { 2 } else { 1 }
+}
+
+pub(super) struct BlockOrder {
+    pub block: u32,
+    pub now: u32,
+    /// All that the block did before this time lies behind a barrier.
+    pub floor: u32,
+    /// Likewise within each warp.
+    warp_floors: [u32; 32],
+    /// What every thread has through barriers.
+    common: View,
+    /// By lane, once any is needed. Only the lanes in `informed` have anything.
+    own: Vec<View>,
+    informed: Mask,
+    threads: usize,
+    /// What has arrived at a barrier so far, and what had when its last phase completed.
+    barriers: FxHashMap<Barrier, (View, View)>,
+}
+
+/// What a thread has beyond the floors. Barriers pass all of it on: in practice a fence in one thread serves for an
+/// atomic in another that met it at a barrier, and much correct code relies on that.
+#[derive(Clone, Default)]
+struct View {
+    known: Knowledge,
+    /// Read from releases, but not acquired until a fence.
+    glimpsed: [Knowledge; 2],
+    /// What the last fence makes a later strong write release, except for the thread's own accesses.
+    fenced: [Knowledge; 2],
+    /// Those: the thread's accesses before this time.
+    fenced_until: [u32; 2],
+}
+
+impl View {
+    fn learn(&mut self, other: &Self) {
+        self.known.learn(&other.known);
+        for scope in [BLOCK, DEVICE] {
+            self.glimpsed[scope].learn(&other.glimpsed[scope]);
+            self.fenced[scope].learn(&other.fenced[scope]);
+        }
+    }
+
+    /// Whether the two hold the very same values.
+    fn is(&self, other: &Self) -> bool {
+        let is_same = |scope: usize| {
+            self.glimpsed[scope].is(&other.glimpsed[scope]) && self.fenced[scope].is(&other.fenced[scope])
+        };
+        self.known.is(&other.known) && is_same(BLOCK) && is_same(DEVICE)
+    }
+}
+
+impl BlockOrder {
+    pub fn new(threads: usize) -> Self {
+        let (common, own, informed, barriers) = Default::default();
+        Self { block: 0, now: 0, floor: 0, warp_floors: [0; 32], common, own, informed, threads, barriers }
+    }
+
+    pub fn begin(&mut self, block: u32) {
+        (self.block, self.now, self.floor, self.warp_floors) = (block, 0, 0, [0; 32]);
+        self.common = View::default();
+        self.forget_own_views();
+        self.barriers.clear();
+    }
+
+    /// Whether an access by `earlier` of `block` at `time` happens before what `thread` does now.
+    #[inline]
+    pub fn is_before(&self, block: u32, earlier: usize, time: u32, thread: usize) -> bool {
+        let is_near = earlier == thread
+            || time < self.floor
+            || earlier / 32 == thread / 32 && time < self.warp_floors[thread / 32];
+        block == self.block && is_near || self.views(thread).any(|view| view.known.covers(block, Some(earlier), time))
+    }
+
+    /// Whether all that `block` did at `time` happens before what any thread here does now.
+    #[inline]
+    pub fn is_before_all(&self, block: u32, time: u32) -> bool {
+        block == self.block && time < self.floor || self.common.known.covers(block, None, time)
+    }
+
+    /// Whether the access would happen before, had the thread run a fence.
+    pub fn is_glimpsed(&self, block: u32, earlier: usize, time: u32, thread: usize) -> bool {
+        self.views(thread).flat_map(|view| &view.glimpsed).any(|glimpsed| glimpsed.covers(block, Some(earlier), time))
+    }
+
+    #[inline]
+    pub fn synchronise(&mut self, event: &Synchronisation<'_>) {
+        match *event {
+            Synchronisation::Block => {
+                if !self.informed.is_empty() {
+                    let gathered = self.gather(&{ self.informed });
+                    self.common.learn(&gathered);
+                    self.forget_own_views();
+                }
+                self.floor = self.now + 1;
+            }
+            Synchronisation::Warp { lanes, is_whole } => {
+                lanes.warps().for_each(|warp| self.meet_in_warp(warp, lanes.word(warp), is_whole))
+            }
+            Synchronisation::Fence { lanes, scope, acquires, releases } => self.fence(lanes, scope, acquires, releases),
+            Synchronisation::Arrive { lanes, barrier } | Synchronisation::AttachCopies { lanes, barrier } => {
+                let mut view = self.gather(lanes);
+                view.known.learn(&self.past_of(lanes, lanes));
+                self.barriers.entry(barrier).or_default().0.learn(&view);
+            }
+            Synchronisation::Complete(barrier) => {
+                let (arrived, completed) = self.barriers.entry(barrier).or_default();
+                // Whoever sees this phase end may have missed the one before, but only at a barrier in memory.
+                *completed =
+                    if matches!(barrier, Barrier::InMemory(..)) { arrived.clone() } else { std::mem::take(arrived) };
+            }
+            Synchronisation::Depart { lanes, barrier } => {
+                let view = self.barriers.get(&barrier).map(|(_, completed)| completed.clone());
+                self.share(lanes, &view.unwrap_or_default());
+            }
+            Synchronisation::CommitCopies(_) | Synchronisation::AwaitCopies { .. } => {}
+        }
+        self.tick();
+    }
+
+    /// After four billion steps time stands still, and all later accesses of the block count as ordered.
+    pub fn tick(&mut self) {
+        self.now = (self.now + 1).min(u32::MAX - 1);
+    }
+
+    /// A strong read by `lanes` saw what was released to a scope.
+    pub fn receive(&mut self, lanes: &Mask, scope: usize, released: &Knowledge, acquires: bool) {
+        let mut view = View::default();
+        *if acquires { &mut view.known } else { &mut view.glimpsed[scope] } = released.clone();
+        self.share(lanes, &view);
+    }
+
+    /// What a strong write by `lanes` releases to a scope.
+    pub fn released_by(&self, lanes: &Mask, scope: usize, is_release: bool) -> Knowledge {
+        let gathered = self.gather(lanes);
+        let mut released = if is_release { self.past_of(lanes, lanes) } else { gathered.fenced[scope].clone() };
+        let more = if is_release { [&gathered.known, &self.common.known] } else { [&self.common.fenced[scope]; 2] };
+        more.into_iter().for_each(|knowledge| released.learn(knowledge));
+        released
+    }
+
+    fn meet_in_warp(&mut self, warp: usize, bits: u32, is_whole: bool) {
+        if is_whole {
+            self.warp_floors[warp] = self.now + 1;
+        }
+        if !is_whole || self.informed.word(warp) != 0 {
+            let mut lanes = Mask::EMPTY;
+            lanes.set_word(warp, bits);
+            let mut view = self.gather(&lanes);
+            if !is_whole {
+                view.known.learn(&self.past_of(&Mask::EMPTY, &lanes));
+            }
+            self.share(&lanes, &view);
+        }
+    }
+
+    fn fence(&mut self, lanes: &Mask, scope: Scope, acquires: bool, releases: bool) {
+        self.inform(lanes);
+        // Neighbouring lanes nearly always hold the same, so the work is done once for each stretch of them.
+        let mut last: Option<(usize, View, View)> = None;
+        for lane in lanes.lanes() {
+            let floor = self.warp_floors[lane / 32];
+            let stretch = if floor > self.floor { lane / 32 } else { usize::MAX };
+            if !last.as_ref().is_some_and(|(known, before, _)| *known == stretch && before.is(&self.own[lane])) {
+                let mut view = self.own[lane].clone();
+                for glimpsed in self.views(lane).flat_map(|view| &view.glimpsed[..reach(scope)]).filter(|_| acquires) {
+                    view.known.learn(glimpsed);
+                }
+                let mut fenced = self.past_of(&Mask::single(lane), &Mask::EMPTY);
+                fenced.learn(&view.known);
+                fenced.learn(&self.common.known);
+                view.fenced[..reach(scope)].iter_mut().filter(|_| releases).for_each(|old| old.learn(&fenced));
+                last = Some((stretch, self.own[lane].clone(), view));
+            }
+            let Some((_, _, after)) = &last else { continue };
+            let mut fenced_until = self.own[lane].fenced_until;
+            fenced_until[..if releases { reach(scope) } else { 0 }].fill(self.now + 1);
+            self.own[lane] = View { fenced_until, ..after.clone() };
+        }
+    }
+
+    /// What the floors give the warps of `floors_of`, and all that `lanes` have done themselves.
+    fn past_of(&self, floors_of: &Mask, lanes: &Mask) -> Knowledge {
+        let warps = || floors_of.warps().filter(|&warp| self.warp_floors[warp] > self.floor);
+        let len = warps().last().map_or(0, |warp| warp * 32 + 32).max(lanes.last_lane().map_or(0, |last| last + 1));
+        let mut times = vec![0; len];
+        warps().for_each(|warp| times[warp * 32..][..32].fill(self.warp_floors[warp]));
+        lanes.lanes().for_each(|lane| times[lane] = self.now + 1);
+        Knowledge::of_block(self.block, self.floor, times)
+    }
+
+    /// The lanes' own views as one.
+    fn gather(&self, lanes: &Mask) -> View {
+        let (mut all, mut previous) = (View::default(), None::<&View>);
+        let lanes = lanes.intersection(&self.informed);
+        for view in lanes.lanes().map(|lane| &self.own[lane]) {
+            if !previous.replace(view).is_some_and(|previous| previous.is(view)) {
+                all.learn(view);
+            }
+        }
+        for scope in [BLOCK, DEVICE]
+            .into_iter()
+            .filter(|&scope| lanes.lanes().any(|lane| self.own[lane].fenced_until[scope] > 0))
+        {
+            let mut times = vec![0; lanes.last_lane().map_or(0, |last| last + 1)];
+            lanes.lanes().for_each(|lane| times[lane] = self.own[lane].fenced_until[scope]);
+            all.fenced[scope].learn(&Knowledge::of_block(self.block, 0, times));
+        }
+        all
+    }
+
+    fn share(&mut self, lanes: &Mask, view: &View) {
+        self.inform(lanes);
+        let mut last: Option<(View, usize)> = None;
+        for lane in lanes.lanes() {
+            match &last {
+                Some((before, done)) if before.is(&self.own[lane]) => {
+                    if !before.is(&self.own[*done]) {
+                        self.own[lane] = View { fenced_until: self.own[lane].fenced_until, ..self.own[*done].clone() };
+                    }
+                }
+                _ => {
+                    last = Some((self.own[lane].clone(), lane));
+                    self.own[lane].learn(view);
+                }
+            }
+        }
+    }
+
+    fn inform(&mut self, lanes: &Mask) {
+        self.own.resize_with(self.threads, View::default);
+        self.informed.insert_all(lanes);
+    }
+
+    fn forget_own_views(&mut self) {
+        std::mem::take(&mut self.informed).lanes().for_each(|lane| self.own[lane] = View::default());
+    }
+
+    #[inline]
+    fn views(&self, thread: usize) -> impl Iterator<Item = &View> {
+        std::iter::once(&self.common).chain(self.own.get(thread))
+    }
+}

@@ -1,0 +1,240 @@
+//! A past access by a run of lanes, and which accesses conflict.
+
+use std::ops::Range;
+
+use warpcheck_engine::memory::Run;
+use warpcheck_engine::{Access, AccessKind, Scope, Site};
+
+/// Records never cross a multiple of this.
+pub(super) const PAGE: u64 = 4096;
+
+/// What matters to a conflict about an access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Class {
+    Read,
+    Write,
+    /// Strong, with a scope of one block.
+    BlockRead,
+    BlockWrite,
+    /// Strong, with a scope of the device or more.
+    DeviceRead,
+    DeviceWrite,
+    /// A volatile read whose value is used as data, and not as a flag.
+    VolatileRead,
+    VolatileWrite,
+}
+
+/// A set of classes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Classes(u8);
+
+impl Class {
+    pub fn of(access: &Access<'_>, writes: bool) -> Self {
+        let strength = access.strength;
+        let [read, write] = match strength.scope {
+            None => [Self::Read, Self::Write],
+            _ if strength.is_volatile && !strength.is_flag => [Self::VolatileRead, Self::VolatileWrite],
+            Some(Scope::Block | Scope::Cluster) => [Self::BlockRead, Self::BlockWrite],
+            Some(_) => [Self::DeviceRead, Self::DeviceWrite],
+        };
+        if writes { write } else { read }
+    }
+
+    #[inline]
+    pub fn writes(self) -> bool {
+        self as u8 & 1 == 1
+    }
+
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        matches!(self, Self::Read | Self::Write)
+    }
+
+    #[inline]
+    pub fn is_block_scoped(self) -> bool {
+        matches!(self, Self::BlockRead | Self::BlockWrite)
+    }
+
+    /// Data that passes through volatile memory between the lanes of a warp relies on their running in step.
+    #[inline]
+    pub fn is_volatile_exchange(self, other: Self) -> bool {
+        matches!((self, other), (Self::VolatileRead, Self::VolatileWrite) | (Self::VolatileWrite, Self::VolatileRead))
+    }
+
+    /// Whether unordered accesses of the two classes can be a race.
+    #[inline]
+    pub fn conflicts(self, other: Self, is_same_block: bool) -> bool {
+        let is_out_of_scope = !is_same_block && (self.is_block_scoped() || other.is_block_scoped());
+        (self.writes() || other.writes())
+            && (self.is_plain()
+                || other.is_plain()
+                || is_out_of_scope
+                || is_same_block && self.is_volatile_exchange(other))
+    }
+
+    /// Whether this conflicts with all that `other` does.
+    #[inline]
+    pub fn subsumes(self, other: Self) -> bool {
+        self == other || self == Self::Write
+    }
+}
+
+impl Classes {
+    #[inline]
+    pub fn insert(&mut self, class: Class) {
+        self.0 |= 1 << class as u8;
+    }
+
+    /// Whether any member can conflict with `class`. In shared memory, all are of one block.
+    #[inline]
+    pub fn may_conflict(self, class: Class, is_shared: bool) -> bool {
+        use Class::*;
+        let mut others =
+            [Read, Write, BlockRead, BlockWrite, DeviceRead, DeviceWrite, VolatileRead, VolatileWrite].into_iter();
+        match self.0 {
+            0 => false,
+            only if only == 1 << class as u8 => class.conflicts(class, is_shared),
+            _ => others.any(|other| {
+                self.0 >> other as u8 & 1 != 0 && (class.conflicts(other, true) || class.conflicts(other, is_shared))
+            }),
+        }
+    }
+}
+
+/// Threads `thread..thread + count` each accessed `size` bytes, `stride` apart from `start` on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Record {
+    pub block: u32,
+    pub time: u32,
+    pub site: Site,
+    pub thread: u16,
+    pub count: u16,
+    /// Within the page.
+    pub start: u16,
+    /// Just past the last byte.
+    pub end: u16,
+    pub stride: u8,
+    pub size: u8,
+    pub class: Class,
+    pub is_atomic: bool,
+}
+
+impl Record {
+    /// The access, with no lanes yet.
+    #[inline]
+    pub fn stamp(access: &Access<'_>, block: u32, time: u32) -> Self {
+        let (class, is_atomic) =
+            (Class::of(access, access.kind != AccessKind::Read), access.kind == AccessKind::Atomic);
+        Self {
+            block,
+            time,
+            site: access.site,
+            thread: 0,
+            count: 0,
+            start: 0,
+            end: 0,
+            stride: 0,
+            size: access.size as u8,
+            class,
+            is_atomic,
+        }
+    }
+
+    /// Visits the records that this stamp makes of a run, each with its page.
+    #[inline(always)]
+    pub fn for_each_page(self, run: Run, mut visit: impl FnMut(usize, Self)) {
+        let Run { mut lane, count: mut left, mut offset, stride } = run;
+        while left > 0 {
+            let start = (offset % PAGE) as u32;
+            let fits = start + (left - 1) * stride < PAGE as u32;
+            let count = if fits { left } else { (PAGE as u32 - start).div_ceil(stride) };
+            visit((offset / PAGE) as usize, Self { stride: stride as u8, ..self }.with_lanes(lane, count, start));
+            (lane, left, offset) = (lane + count, left - count, offset + u64::from(count * stride));
+        }
+    }
+
+    #[inline(always)]
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+
+    /// Whether every byte from the start to the end was accessed.
+    #[inline]
+    pub fn is_dense(&self) -> bool {
+        self.count == 1 || self.stride <= self.size
+    }
+
+    /// Whether any byte that the two share belongs to one and the same thread in both.
+    #[inline]
+    pub fn has_same_owners(&self, other: &Self) -> bool {
+        if self.count == 1 && other.count == 1 {
+            return self.thread == other.thread;
+        }
+        let stride = i32::from(if self.count == 1 { other.stride } else { self.stride });
+        let origin = |record: &Self| i32::from(record.start) - i32::from(record.thread) * stride;
+        let (low, high) = if origin(self) <= origin(other) { (self, other) } else { (other, self) };
+        let is_in_step = self.count == 1 || other.count == 1 || self.stride == other.stride;
+        is_in_step && origin(high) - origin(low) + i32::from(high.size) <= stride && i32::from(low.size) <= stride
+    }
+
+    /// Whether the same threads accessed the same bytes in both.
+    #[inline]
+    pub fn is_repeated_by(&self, other: &Self) -> bool {
+        (self.thread, self.count, self.start, self.end, self.size)
+            == (other.thread, other.count, other.start, other.end, other.size)
+    }
+
+    #[inline]
+    pub fn element(&self, index: usize) -> Range<u32> {
+        let start = u32::from(self.start) + index as u32 * u32::from(self.stride);
+        start..start + u32::from(self.size)
+    }
+
+    /// The indices of the elements that touch `bytes`.
+    #[inline]
+    pub fn elements_in(&self, bytes: Range<u32>) -> Range<usize> {
+        let (start, stride, count) = (u32::from(self.start), u32::from(self.stride), u32::from(self.count));
+        if bytes.end <= start || u32::from(self.end) <= bytes.start {
+            return 0..0;
+        }
+        if count == 1 || stride == 0 {
+            return 0..count as usize;
+        }
+        let steps = |distance: u32| {
+            if stride.is_power_of_two() {
+                (distance + stride - 1) >> stride.trailing_zeros()
+            } else {
+                distance.div_ceil(stride)
+            }
+        };
+        let first = steps((bytes.start + 1).saturating_sub(start + u32::from(self.size)));
+        first as usize..steps(bytes.end - start).min(count) as usize
+    }
+
+    #[inline]
+    pub fn keeping(&self, elements: Range<usize>) -> Option<Self> {
+        let (thread, start) = (u32::from(self.thread) + elements.start as u32, self.element(elements.start).start);
+        (!elements.is_empty()).then(|| self.with_lanes(thread, elements.len() as u32, start))
+    }
+
+    /// What is left when `cover` takes the place of this record where it can. A hole in the middle is not cut out.
+    #[inline]
+    pub fn without(&self, cover: &Self) -> Option<Self> {
+        let is_alike =
+            (self.start, self.end, self.stride, self.size) == (cover.start, cover.end, cover.stride, cover.size);
+        match (cover.start <= self.start, self.end <= cover.end) {
+            _ if is_alike => None,
+            _ if !cover.is_dense() => Some(*self),
+            (true, true) => None,
+            (true, false) => self.keeping(self.elements_in(cover.end.into()..self.end.into())),
+            (false, true) => self.keeping(self.elements_in(self.start.into()..cover.start.into())),
+            (false, false) => Some(*self),
+        }
+    }
+
+    #[inline(always)]
+    fn with_lanes(&self, thread: u32, count: u32, start: u32) -> Self {
+        let end = start + (count - 1) * u32::from(self.stride) + u32::from(self.size);
+        Self { thread: thread as u16, count: count as u16, start: start as u16, end: end as u16, ..*self }
+    }
+}

@@ -1,0 +1,217 @@
+//! The history of a block's shared memory since its last barrier.
+//!
+//! Between two barriers an array is mostly either only read, or accessed by each thread at its own places. So accesses
+//! are just logged, and compared as wholes. Only when two may really touch each other is the log replayed into pages.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use warpcheck_engine::memory::{Layout, Spread};
+use warpcheck_engine::{Access, Mask};
+
+use super::history::Page;
+use super::judge::Judge;
+use super::record::{Class, Classes, Record};
+
+/// Beyond these, the log costs more than pages do.
+const MOST_ENTRIES: usize = 8192;
+const MOST_OFFSETS: usize = 1 << 18;
+const MOST_COMPARED: usize = 192;
+/// A loop's accesses are looked for among this many of the latest.
+const RECENT: usize = 6;
+
+pub(super) struct SharedShadow {
+    arrays: Vec<ArrayShadow>,
+    /// Whether two regular accesses keep to their own threads, by their layouts, distance and sizes.
+    verdicts: FxHashMap<(u64, u64, i64, u8, u8), bool>,
+}
+
+#[derive(Default)]
+struct ArrayShadow {
+    reads: Vec<Entry>,
+    writes: Vec<Entry>,
+    /// What irregular entries refer to.
+    masks: Vec<Mask>,
+    offsets: Vec<u32>,
+    classes: Classes,
+    is_used: bool,
+    is_paged: bool,
+    pages: Vec<Page>,
+}
+
+struct Entry {
+    stamp: Record,
+    hull: Range<u64>,
+    lanes: Lanes,
+}
+
+enum Lanes {
+    Regular(Arc<Layout>),
+    Uniform { mask: usize },
+    Scattered { mask: usize, offsets: usize },
+}
+
+impl SharedShadow {
+    pub fn new(arrays: usize) -> Self {
+        Self {
+            arrays: std::iter::repeat_with(ArrayShadow::default).take(arrays).collect(),
+            verdicts: FxHashMap::default(),
+        }
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        for array in self.arrays.iter_mut().filter(|array| array.is_used) {
+            array.clear_log();
+            if std::mem::take(&mut array.is_paged) {
+                array.pages.iter_mut().for_each(Page::clear);
+            }
+            (array.classes, array.is_used) = (Classes::default(), false);
+        }
+    }
+
+    #[inline]
+    pub fn access(&mut self, array: u32, judge: &mut Judge<'_, '_>) {
+        let (array, stamp, access) = (&mut self.arrays[array as usize], judge.stamp(), judge.access);
+        array.is_used = true;
+        if !array.is_paged && array.is_harmless(&stamp, access, &mut self.verdicts) {
+            return array.log(stamp, access.hull.clone(), access.spread, access.lanes);
+        }
+        array.replay_log();
+        judge.for_each_record(|judge, index, record| page(&mut array.pages, index).add(index, record, Some(judge)));
+    }
+
+    /// Adds an access that needs no judging.
+    pub fn add(&mut self, array: u32, stamp: Record, hull: Range<u64>, spread: Spread<'_>, lanes: &Mask) {
+        let array = &mut self.arrays[array as usize];
+        array.is_used = true;
+        array.log(stamp, hull, spread, lanes);
+        if array.is_paged {
+            array.replay_log();
+        }
+    }
+}
+
+impl ArrayShadow {
+    #[inline]
+    fn is_harmless(
+        &self,
+        stamp: &Record,
+        access: &Access<'_>,
+        verdicts: &mut FxHashMap<(u64, u64, i64, u8, u8), bool>,
+    ) -> bool {
+        let is_one_thread = || access.lanes.first_lane() == access.lanes.last_lane();
+        let is_apart =
+            || matches!(access.spread, Spread::Regular(layout) if layout.closest >= access.size) || is_one_thread();
+        let is_full = self.reads.len() + self.writes.len() >= MOST_ENTRIES || self.offsets.len() >= MOST_OFFSETS;
+        let is_partly_failed = !std::ptr::eq(access.writers, access.lanes);
+        if is_full || is_partly_failed || stamp.class == Class::Write && !is_apart() {
+            return false;
+        }
+        if !self.classes.may_conflict(stamp.class, true) {
+            return true;
+        }
+        let reads = if stamp.class.writes() { self.reads.as_slice() } else { &[] };
+        let keeps_clear = |entry: &Entry| {
+            if entry.hull.end <= access.hull.start
+                || access.hull.end <= entry.hull.start
+                || !entry.stamp.class.conflicts(stamp.class, true)
+            {
+                return true;
+            }
+            match (&entry.lanes, access.spread) {
+                (Lanes::Regular(old), Spread::Regular(new)) => {
+                    let distance = access.hull.start.wrapping_sub(entry.hull.start) as i64;
+                    let is_repeat =
+                        old.id == new.id && distance == 0 && new.closest >= access.size.max(entry.stamp.size.into());
+                    let key = (old.id, new.id, distance, entry.stamp.size, stamp.size);
+                    is_repeat
+                        || *verdicts
+                            .entry(key)
+                            .or_insert_with(|| keep_to_own_threads(old, entry.stamp.size, new, stamp.size, distance))
+                }
+                (Lanes::Uniform { mask }, _) => is_one_thread() && self.masks[*mask].is(access.lanes),
+                _ => false,
+            }
+        };
+        self.writes.len() + reads.len() <= MOST_COMPARED && self.writes.iter().chain(reads).all(keeps_clear)
+    }
+
+    #[inline]
+    fn log(&mut self, stamp: Record, hull: Range<u64>, spread: Spread<'_>, lanes: &Mask) {
+        self.classes.insert(stamp.class);
+        let entries = if stamp.class.writes() { &mut self.writes } else { &mut self.reads };
+        let is_same = |entry: &&mut Entry| {
+            entry.stamp.site == stamp.site
+                && entry.hull == hull
+                && match (&entry.lanes, spread) {
+                    (Lanes::Regular(old), Spread::Regular(new)) => old.id == new.id,
+                    (Lanes::Uniform { mask }, Spread::Uniform) => self.masks[*mask].is(lanes),
+                    _ => false,
+                }
+        };
+        if let Some(entry) = entries.iter_mut().rev().take(RECENT).find(is_same) {
+            return entry.stamp = stamp;
+        }
+        let mut mask = || {
+            if !self.masks.last().is_some_and(|last| last.is(lanes)) {
+                self.masks.push(*lanes);
+            }
+            self.masks.len() - 1
+        };
+        let lanes = match spread {
+            Spread::Regular(layout) => Lanes::Regular(layout.clone()),
+            Spread::Uniform => Lanes::Uniform { mask: mask() },
+            Spread::Scattered(offsets) => {
+                self.offsets.extend_from_slice(offsets);
+                Lanes::Scattered { mask: mask(), offsets: self.offsets.len() - offsets.len() }
+            }
+        };
+        entries.push(Entry { stamp, hull, lanes });
+    }
+
+    fn replay_log(&mut self) {
+        self.is_paged = true;
+        for entry in self.writes.iter().chain(&self.reads) {
+            let (spread, lanes) = match entry.lanes {
+                Lanes::Regular(ref layout) => (Spread::Regular(layout), &layout.lanes),
+                Lanes::Uniform { mask } => (Spread::Uniform, &self.masks[mask]),
+                Lanes::Scattered { mask, offsets } => (Spread::Scattered(&self.offsets[offsets..]), &self.masks[mask]),
+            };
+            spread.for_each_run(lanes, |mut run| {
+                run.offset += entry.hull.start;
+                entry.stamp.for_each_page(run, |index, record| page(&mut self.pages, index).add(index, record, None));
+            });
+        }
+        self.clear_log();
+    }
+
+    #[inline]
+    fn clear_log(&mut self) {
+        self.reads.clear();
+        self.writes.clear();
+        self.masks.clear();
+        self.offsets.clear();
+    }
+}
+
+#[inline]
+fn page(pages: &mut Vec<Page>, index: usize) -> &mut Page {
+    if pages.len() <= index {
+        pages.resize_with(index + 1, Page::default);
+    }
+    &mut pages[index]
+}
+
+/// Whether no thread touches a byte in one access that another thread touches in the other.
+#[cold]
+fn keep_to_own_threads(old: &Layout, old_size: u8, new: &Layout, new_size: u8, distance: i64) -> bool {
+    let mut starts: Vec<(i64, usize)> = old.lanes.lanes().map(|lane| (old.offsets[lane].into(), lane)).collect();
+    starts.sort_unstable();
+    new.lanes.lanes().all(|lane| {
+        let start = distance + i64::from(new.offsets[lane]);
+        let touching = &starts[starts.partition_point(|&(old, _)| old + i64::from(old_size) <= start)..];
+        touching.iter().take_while(|&&(old, _)| old < start + i64::from(new_size)).all(|&(_, owner)| owner == lane)
+    })
+}

@@ -1,0 +1,110 @@
+//! Words a race: both accesses, the element, and the order that is missing.
+
+use warpcheck_engine::{Access, AccessKind, Mask, Object, Target};
+use warpcheck_report::{Finding, Kind, Level};
+
+use super::super::scene::{Scene, counted, picture_of_element};
+use super::judge::{Race, Verdict};
+use super::record::Class;
+
+pub(super) fn describe(scene: &Scene, block: u32, access: &Access<'_>, race: &Race) -> Finding {
+    let (earlier, bytes) = (race.earlier, counted(race.bytes.end - race.bytes.start, "byte"));
+    let bytes = if race.bytes.end - race.bytes.start == 1 { "byte" } else { &bytes };
+    let (level, message) = match race.verdict {
+        Verdict::SameValue => (Level::Note, format!("several threads store the same value to the same {bytes}")),
+        Verdict::Unacquired => {
+            (Level::Warning, "data is handed over with a release, but the other side does not acquire it".into())
+        }
+        Verdict::InFlight => {
+            (Level::Error, "shared memory is used while an asynchronous copy is still writing it".into())
+        }
+        Verdict::Race if earlier.class.writes() && race.class.writes() => {
+            (Level::Error, format!("two threads write the same {bytes}, and nothing orders them"))
+        }
+        Verdict::Race => {
+            (Level::Error, format!("one thread writes the {bytes} that another reads, and nothing orders them"))
+        }
+    };
+    let label = format!(
+        "{} by {} in `{}`",
+        verb(race.class, access.kind == AccessKind::Atomic),
+        scene.thread(block.into(), race.thread),
+        scene.kernel.name
+    );
+    let done = if race.verdict == Verdict::InFlight { "copied" } else { verb(earlier.class, earlier.is_atomic) };
+    let other = format!("{done} by {}", scene.thread(earlier.block.into(), race.earlier_thread));
+    let object = match access.target {
+        Target::Global(buffer) => Object::Global(buffer.allocation.clone()),
+        Target::Shared(array) => Object::Shared {
+            array,
+            len: scene.kernel.shared_arrays[array as usize].len.unwrap_or(scene.config.dynamic_shared.into()),
+        },
+    };
+    let size = access.size.min(earlier.size.into());
+    let mut threads = Mask::single(race.thread);
+    if earlier.block == block {
+        threads.insert(race.earlier_thread);
+    }
+    let finding = Finding::new(Kind::DataRace, level, message, scene.place(access.site), label)
+        .related(scene.place(earlier.site), other)
+        .help(help(scene, block, access, race))
+        .picture(scene.picture_of_threads("The threads that race", block.into(), &threads))
+        .picture(picture_of_element("The element that they share", &object, race.bytes.start as i64, size));
+    scene.note_element(finding, &object, race.bytes.start as i64, size)
+}
+
+fn verb(class: Class, is_atomic: bool) -> &'static str {
+    match (class.writes(), is_atomic) {
+        (true, true) => "updated atomically",
+        (false, true) => "read atomically",
+        (true, false) => "written",
+        (false, false) => "read",
+    }
+}
+
+fn help(scene: &Scene, block: u32, access: &Access<'_>, race: &Race) -> &'static str {
+    let (earlier, is_same_block) = (race.earlier, race.earlier.block == block);
+    let line = |site| match scene.place(site) {
+        warpcheck_report::Place::Device(frames) => frames.into_iter().map(|frame| (frame.file, frame.line)).collect(),
+        warpcheck_report::Place::Host(_) => Vec::new(),
+    };
+    let is_one_line = line(access.site) == line(earlier.site);
+    let is_update = is_one_line && earlier.class.writes() != race.class.writes();
+    let is_strong = |class: Class| !class.is_plain();
+    match race.verdict {
+        Verdict::SameValue => "this is harmless as long as no thread reads it before the next barrier or launch.",
+        Verdict::Unacquired => {
+            "add a `__threadfence()` after the atomic or the flag is read, or read it with acquire order."
+        }
+        Verdict::InFlight => {
+            "a barrier does not wait for asynchronous copies. Wait for the copy first, and then for the other threads."
+        }
+        _ if earlier.class.is_volatile_exchange(race.class) => {
+            "the threads of a warp need not run in step, and `volatile` does not make them. Put `__syncwarp()` between the two, or use shuffles."
+        }
+        _ if is_strong(earlier.class) && is_strong(race.class) => {
+            "an atomic with block scope is not atomic for other blocks. Use device scope, as plain `atomicAdd` has."
+        }
+        _ if is_strong(earlier.class) || is_strong(race.class) => {
+            "an atomic is safe only against other atomics. Make the plain access atomic too, or do it before or after all of them."
+        }
+        _ if !is_same_block && scene.kernel.has_fences => {
+            "blocks are ordered only by a fence before a flag is set and another after it is seen, both with device scope. Each writer needs the first."
+        }
+        _ if is_update => {
+            "if threads update one value here, updates are lost: use an atomic or a reduction. A lock around it needs `__threadfence()` on both sides."
+        }
+        _ if earlier.class.writes() && race.class.writes() => {
+            "which value stays is left to chance. Give each thread its own element, or let only one write."
+        }
+        _ if !is_same_block => {
+            "`__syncthreads()` does not order blocks. Write to a second buffer, split the kernel in two, or hand over with `__threadfence()` and an atomic."
+        }
+        _ if race.earlier_thread / 32 == race.thread / 32 => {
+            "even threads of one warp need not run in step. Put `__syncthreads()` between the two, or `__syncwarp()` if each warp keeps to its own data."
+        }
+        _ => {
+            "put `__syncthreads()` between the two. In a loop, one is also needed before the next iteration overwrites the data."
+        }
+    }
+}

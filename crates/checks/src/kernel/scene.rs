@@ -1,0 +1,102 @@
+//! The launch that findings are about, and the phrases that they share.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use warpcheck_engine::{Kernel, LaunchConfig, Mask, Object, Site};
+use warpcheck_report::{Finding, Picture, Place, Reporter, Skip};
+
+pub(super) struct Scene {
+    pub kernel: Arc<Kernel>,
+    pub config: LaunchConfig,
+    pub launched_at: Place,
+    pub skip: Skip,
+    pub reporter: Arc<Reporter>,
+}
+
+impl Scene {
+    /// `key` tells the finding from others of this kernel.
+    pub fn raise(&self, key: impl Hash, occurrences: u64, describe: impl FnOnce() -> Finding) {
+        self.reporter.raise((&self.kernel.mangled_name, key), occurrences, || {
+            let finding = describe().note("launched", self.launched_at.clone());
+            Finding { kernel: Some(self.kernel.name.clone()), ..finding }
+        });
+    }
+
+    pub fn place(&self, site: Site) -> Place {
+        self.kernel.place(site)
+    }
+
+    pub fn thread(&self, block: u64, lane: usize) -> String {
+        let triple = |[x, y, z]: [u32; 3]| format!("({x},{y},{z})");
+        format!("thread {} of block {}", triple(self.config.thread_index(lane)), triple(self.config.block_index(block)))
+    }
+
+    /// Names the first of `lanes`, the kernel, and how many more there are.
+    pub fn threads(&self, block: u64, lanes: &Mask) -> String {
+        let first = format!("{} in `{}`", self.thread(block, lanes.first_lane().unwrap_or(0)), self.kernel.name);
+        match lanes.count() {
+            0 | 1 => first,
+            count => format!("{first}, and {} of that block", counted(u64::from(count) - 1, "more thread")),
+        }
+    }
+
+    pub fn picture_of_threads(&self, caption: &str, block: u64, lanes: &Mask) -> Picture {
+        let LaunchConfig { grid, block: shape, .. } = self.config;
+        let threads = lanes.lanes().map(|lane| lane as u32).collect();
+        Picture::Threads {
+            caption: caption.into(),
+            grid,
+            block: shape,
+            block_index: self.config.block_index(block),
+            threads,
+        }
+    }
+
+    /// The object, and the place that completes the phrase if it needs one.
+    pub fn object(&self, object: &Object) -> (String, Option<Place>) {
+        let len = object.bytes();
+        let text = match object {
+            Object::Global(allocation) => return (allocation.describe(), allocation.origin.place.clone()),
+            Object::Shared { array, .. } => {
+                let array = &self.kernel.shared_arrays[*array as usize];
+                format!(
+                    "the {len}-byte {}shared array `{}`",
+                    if array.len.is_none() { "dynamic " } else { "" },
+                    array.name
+                )
+            }
+            Object::Local { name: Some(name), .. } => format!("the {len}-byte local variable `{name}`"),
+            Object::Local { .. } => format!("a {len}-byte local variable"),
+            Object::Parameters { .. } => format!("the kernel's {len} bytes of parameters"),
+        };
+        (text, None)
+    }
+
+    /// Adds a note that names the element of `size` bytes at `offset`.
+    pub fn note_element(&self, finding: Finding, object: &Object, offset: i64, size: u32) -> Finding {
+        let (object, place) = self.object(object);
+        finding.note(format!("{} of {object}", element(offset, size)), place)
+    }
+}
+
+pub(super) fn element(offset: i64, size: u32) -> String {
+    if size > 1 && offset % i64::from(size) == 0 {
+        format!("element {}", offset / i64::from(size))
+    } else {
+        format!("byte {offset}")
+    }
+}
+
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(super) fn picture_of_element(caption: &str, object: &Object, offset: i64, size: u32) -> Picture {
+    let element = offset.div_euclid(size.into());
+    Picture::Buffer {
+        caption: caption.into(),
+        elements: object.bytes() / u64::from(size),
+        marked: std::iter::once(element..element + 1).collect(),
+    }
+}
