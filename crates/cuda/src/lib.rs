@@ -8,6 +8,7 @@ mod boundary;
 mod cudart;
 mod driver;
 mod pointers;
+mod resources;
 
 // Its functions are exported from the same shared object.
 use warpcheck_nvrtc as _;

@@ -68,6 +68,7 @@ impl Runtime {
         }
         self.streams.clear();
         self.events.clear();
+        self.forget_textures();
         self.free_all();
         let defaults = Options::default();
         for limit in [Limit::STACK, Limit::HEAP] {

@@ -23,6 +23,7 @@ pub mod properties;
 pub mod registry;
 mod schedule;
 mod streams;
+pub mod textures;
 mod transfer;
 
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -55,6 +56,7 @@ pub struct Runtime {
     pub streams: Handles<Stream>,
     pub events: Handles<Event>,
     pub pools: Handles<Pool>,
+    textures: textures::Textures,
     legacy_stream: Arc<Stream>,
     ledger: Mutex<memory::Ledger>,
     scheduler: schedule::Scheduler,
@@ -101,6 +103,7 @@ impl Runtime {
             options: Mutex::default(),
             streams: Handles::new("stream", Code::InvalidResourceHandle),
             events: Handles::new("event", Code::InvalidResourceHandle),
+            textures: textures::Textures::new(),
             legacy_stream: Stream::legacy(),
             ledger: Mutex::new(memory::Ledger::new(&pools)),
             pools,

@@ -33,6 +33,10 @@ impl Format {
         self.bits / 8 * self.channels
     }
 
+    pub fn can_be_normalised(self) -> bool {
+        self.kind != ChannelKind::Float && self.bits < 32
+    }
+
     /// One channel, extended to 32 bits as its kind asks.
     #[inline]
     pub(crate) fn channel(self, texel: Texel, channel: u32) -> u32 {

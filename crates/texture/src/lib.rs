@@ -39,7 +39,7 @@ impl Texture {
                 *mode = AddressMode::Clamp;
             }
         }
-        sampler.normalised_reads &= image.format.kind != ChannelKind::Float;
+        sampler.normalised_reads &= image.format.can_be_normalised();
         sampler.srgb &=
             sampler.normalised_reads && (image.format.kind, image.format.bits) == (ChannelKind::Unsigned, 8);
         Self { border: image.format.border(sampler.border_colour, sampler.normalised_reads), image, sampler }

@@ -25,6 +25,8 @@ pub struct Sampler {
     pub seamless: bool,
     pub max_anisotropy: u32,
     pub linear_mipmap_filter: bool,
+    /// Forbids a shortcut in blending levels, which an H100 was not seen to take anyway.
+    pub exact_trilinear: bool,
     pub level_bias: f32,
     pub level_range: [f32; 2],
 }

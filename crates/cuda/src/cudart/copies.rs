@@ -5,6 +5,7 @@ use warpcheck_runtime::{
     Action, Code, Direction, Error, Extent, Fill, Result, Runtime, Strided, Transfer, registry, require,
 };
 
+use super::arrays::array_direction;
 use super::{perform, status, submit};
 use crate::pointers::In;
 
@@ -136,17 +137,27 @@ fn copy_2d(to: Strided, from: Strided, extent: Extent, kind: i32) -> Result<Acti
     Ok(Action::Copy(Transfer { to, from, extent, direction: direction(kind)? }))
 }
 
+/// Where an array takes part, the width and the array's position count texels.
 pub fn copy_3d(copy: &Copy3D) -> Result<Action> {
-    let extent = copy.extent;
-    let side = |Side3D { array, position, memory }| {
-        if array != 0 {
-            return Err(Error::unsupported("a copy to or from an array"));
+    let array = |side: Side3D| (side.array != 0).then(|| Runtime::get()?.array(side.array)).transpose();
+    let arrays = [array(copy.to)?, array(copy.from)?];
+    let texel_sizes = || arrays.iter().flatten().map(|array| u64::from(array.shape.format.bytes()));
+    let texel = texel_sizes().next().unwrap_or(1);
+    require(texel_sizes().all(|size| size == texel), || "the two arrays' texels differ in size")?;
+    let extent = Extent { width: copy.extent.width.saturating_mul(texel), ..copy.extent };
+    let direction = array_direction(copy.kind, arrays.each_ref().map(Option::is_some))?;
+    let side = |Side3D { position: [x, y, z], memory, .. }, index: usize| {
+        if let Some(array) = &arrays[index] {
+            return array.region([x.saturating_mul(texel), y, z], extent);
         }
-        let leaves_row = extent.width <= memory.pitch && position[0] > memory.pitch - extent.width;
+        let leaves_row = match memory.pitch.checked_sub(extent.width) {
+            Some(room) => x > room,
+            None => texel > 1,
+        };
         require(extent.is_empty() || !leaves_row, || "the position and the width together pass the pitch")?;
-        Ok(memory.at(position))
+        Ok(memory.at([x, y, z]))
     };
-    Ok(Action::Copy(Transfer { to: side(copy.to)?, from: side(copy.from)?, extent, direction: direction(copy.kind)? }))
+    Ok(Action::Copy(Transfer { to: side(copy.to, 0)?, from: side(copy.from, 1)?, extent, direction }))
 }
 
 pub fn to_symbol(symbol: u64, from: u64, bytes: u64, offset: u64, kind: i32) -> Result<Action> {

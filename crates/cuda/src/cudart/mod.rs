@@ -1,5 +1,6 @@
 //! The runtime API, by family.
 
+mod arrays;
 pub mod copies;
 mod device;
 mod errors;
@@ -14,6 +15,7 @@ mod properties;
 mod refused;
 mod registration;
 mod streams;
+mod textures;
 
 use std::sync::Arc;
 

@@ -1,0 +1,45 @@
+//! Arrays, and the texture and surface objects that view them.
+//!
+//! An array is an ordinary device buffer with its rows packed, so every check treats it as it does any other.
+
+mod arrays;
+mod objects;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+pub use warpcheck_texture::{AddressMode, ChannelKind, Format, Sampler};
+
+pub use arrays::{Array, ArrayShape};
+pub use objects::{MOST_LINEAR_TEXELS, Resource, View};
+
+use crate::{Code, Handles, Runtime};
+
+pub(crate) struct Textures {
+    arrays: Handles<Array>,
+    /// The handles of each mipmapped array's levels.
+    mipmaps: Handles<Vec<u64>>,
+    views: Mutex<FxHashMap<u64, Arc<View>>>,
+    /// Destroyed objects that a pending kernel may still use.
+    retired: Mutex<Vec<u64>>,
+}
+
+impl Textures {
+    pub fn new() -> Self {
+        Self {
+            arrays: Handles::new("array", Code::InvalidResourceHandle),
+            mipmaps: Handles::new("mipmapped array", Code::InvalidResourceHandle),
+            views: Mutex::default(),
+            retired: Mutex::default(),
+        }
+    }
+}
+
+impl Runtime {
+    pub(crate) fn forget_textures(&self) {
+        self.textures.arrays.clear();
+        self.textures.mipmaps.clear();
+        self.retire(std::mem::take(&mut *self.textures.views.lock()).into_keys());
+    }
+}
