@@ -1,0 +1,85 @@
+//! Functions of a whole warp's registers: matrix products and rearrangements.
+
+use smallvec::{SmallVec, smallvec};
+use warpcheck_alu::{Mask, Row, set_bits};
+use warpcheck_tiles::WarpFunction;
+
+use crate::FaultKind;
+use crate::ir::{Source, is_wide};
+use crate::schedule::{Machine, Step};
+use crate::values::{Rows, Stain, Taint};
+
+impl Machine<'_> {
+    pub fn matrix(&mut self, step: Step<'_>, function: &dyn WarpFunction) {
+        let (vote, sources, outputs) = (step.instruction.inputs[0], &step.instruction.inputs[1..], &step.instruction.outputs);
+        let wide = is_wide(outputs[0]);
+        let height = 1 + usize::from(wide);
+        let mut taints = self.matrix_taints(step, function, sources);
+        let incomplete = self.incomplete_warps(step, vote);
+        for taint in &mut taints {
+            incomplete.lanes().for_each(|lane| Taint::mark(taint, lane, Some(Stain::EXCUSED)));
+        }
+
+        let (registers, patterns) = (&mut self.block.registers, &self.learned.patterns);
+        let mut results: SmallVec<[Rows; 8]> = outputs.iter().map(|_| registers.blank(wide)).collect();
+        let room = &mut self.learned.rows;
+        room.resize((sources.len() + outputs.len()) * height, Row::default());
+        let (warp_sources, warp_results) = room.split_at_mut(sources.len() * height);
+        for warp in step.lanes.warps() {
+            for (&source, rows) in sources.iter().zip(warp_sources.chunks_exact_mut(height)) {
+                registers.prepare(0, source, wide, patterns);
+                let input = registers.input(0, source);
+                if wide {
+                    bytemuck::cast_slice_mut(rows).copy_from_slice(input.warp::<u64>(warp));
+                } else {
+                    rows[0].0 = *input.warp(warp);
+                }
+            }
+            function.apply(warp_sources, warp_results);
+            for (result, rows) in results.iter_mut().zip(warp_results.chunks_exact(height)) {
+                result[warp * height..][..height].copy_from_slice(rows);
+            }
+        }
+        for ((&output, rows), taint) in outputs.iter().zip(results).zip(taints) {
+            registers.set_rows(output, rows, step.lanes, patterns);
+            registers.add_taint(output, taint);
+        }
+    }
+
+    /// Reports the warps that are here without all 32 lanes, unless their vote has been reported, and returns them.
+    fn incomplete_warps(&mut self, step: Step<'_>, vote: Source) -> Mask {
+        let mut incomplete = Mask::EMPTY;
+        for warp in step.lanes.warps().filter(|&warp| step.lanes.word(warp) != u32::MAX) {
+            incomplete.set_word(warp, step.lanes.word(warp));
+        }
+        if let Some(warp) = incomplete.warps().next()
+            && self.block.registers.taint(vote, &incomplete).is_none()
+        {
+            self.fault(step.site, &incomplete, FaultKind::IncompleteWarp { present: incomplete.word(warp) });
+        }
+        incomplete
+    }
+
+    /// Only the results that an undefined element reaches are undefined, so a tile may hang over unwritten padding.
+    fn matrix_taints(&self, step: Step<'_>, function: &dyn WarpFunction, sources: &[Source]) -> SmallVec<[Option<Box<Taint>>; 8]> {
+        let mut results = smallvec![None; step.instruction.outputs.len()];
+        let taints = || sources.iter().map(|&source| self.block.registers.taint(source, step.lanes));
+        if taints().all(|taint| taint.is_none()) {
+            return results;
+        }
+        let taints: Vec<_> = taints().collect();
+        let mut dependents = vec![0; results.len()];
+        for warp in step.lanes.warps() {
+            let stained: Vec<u32> = taints.iter().map(|taint| taint.map_or(0, |taint| taint.lanes.word(warp))).collect();
+            let first_stain = |(taint, &lanes): (&Option<&Taint>, &u32)| (*taint)?.get(warp * 32 + set_bits(lanes).next()?);
+            let Some(stain) = taints.iter().zip(&stained).filter_map(first_stain).reduce(Stain::join) else { continue };
+            // Padding that goes through a product to more padding is no fault, so the result counts as only moved.
+            let stain = Stain { bits: u64::MAX, ..stain };
+            function.dependents(&stained, &mut dependents);
+            for (result, lanes) in results.iter_mut().zip(&dependents) {
+                set_bits(lanes & step.lanes.word(warp)).for_each(|lane| Taint::mark(result, warp * 32 + lane, Some(stain)));
+            }
+        }
+        results
+    }
+}

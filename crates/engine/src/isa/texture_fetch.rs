@@ -1,0 +1,154 @@
+//! `tex` and `tld4`. Each texel that counts is read by an ordinary load, so every check sees it.
+
+use warpcheck_alu::Mask;
+use warpcheck_texture::{Coordinates, Detail, Geometry, Request, Tap, Texel, Texture};
+
+use super::address;
+use super::load::Element;
+use super::texture::Operands;
+use crate::ir::{Memory, Source};
+use crate::schedule::{Machine, Step};
+use crate::values::{Stain, Taint};
+use crate::{AccessKind, FaultKind};
+
+/// Inputs: the handle, the layer, three coordinates, three offsets, and then the level or two gradients.
+/// Outputs: four values, and a wide register to hold the addresses of texels.
+#[derive(Clone)]
+pub(crate) struct Fetch {
+    pub geometry: Geometry,
+    pub detail: DetailForm,
+    pub has_integer_coordinates: bool,
+    pub gathered_channel: Option<u32>,
+    pub memory: Memory,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum DetailForm {
+    Base,
+    Level,
+    Gradients,
+}
+
+/// The taps of some lanes, one lane after another, and their texels.
+#[derive(Default)]
+pub(crate) struct Footprints {
+    taps: Vec<Tap>,
+    texels: Vec<Texel>,
+    /// Each lane, with the start and the end of its taps.
+    spans: Vec<(usize, usize, usize)>,
+}
+
+type Taints = [Option<Box<Taint>>; 4];
+
+impl Machine<'_> {
+    pub(super) fn fetch(&mut self, step: Step<'_>, fetch: &Fetch, operands: &Operands, mut excused: Mask) {
+        let mut results = vec![[0; 4]; operands[0].len()];
+        let mut taints = Taints::default();
+        let mut footprints = std::mem::take(&mut self.learned.footprints);
+        let form = Some((fetch.geometry, fetch.has_integer_coordinates));
+        self.each_object(step, false, form, &mut excused, |machine, texture, lanes| {
+            if fetch.detail == DetailForm::Gradients && texture.sampler().max_anisotropy > 1 {
+                machine.fault(step.site, lanes, FaultKind::Unsupported("anisotropic filtering is not supported".into()));
+            }
+            for tap in 0..footprints.find(texture, lanes, |lane| fetch.request(operands, lane)) {
+                machine.read_texels(step, fetch, texture, &mut footprints, tap, &mut taints);
+            }
+            for &(lane, start, end) in &footprints.spans {
+                let (taps, texels) = (&footprints.taps[start..end], &footprints.texels[start..end]);
+                results[lane] = match fetch.gathered_channel {
+                    Some(channel) => texture.gather(taps, texels, channel),
+                    None => texture.blend(taps, texels),
+                };
+            }
+        });
+        self.learned.footprints = footprints;
+        for (index, taint) in taints.into_iter().enumerate() {
+            self.set_result(step, index, &excused, |lane| results[lane][index].into());
+            self.block.registers.add_taint(step.instruction.outputs[index], taint);
+        }
+    }
+
+    /// Loads the texel of each lane's tap with this number.
+    fn read_texels(&mut self, step: Step<'_>, fetch: &Fetch, texture: &Texture, footprints: &mut Footprints, tap: usize, taints: &mut Taints) {
+        let Footprints { taps, texels, spans } = footprints;
+        let readers = || {
+            let has_tap = spans.iter().filter(move |&&(_, start, end)| start + tap < end);
+            has_tap.filter_map(|&(lane, start, _)| Some((lane, start + tap, taps[start + tap].address?)))
+        };
+        let mut rows = self.block.registers.blank(true);
+        let mut words = [0; 32];
+        for (lane, _, address) in readers() {
+            bytemuck::cast_slice_mut(&mut rows)[lane] = address;
+            words[lane / 32] |= 1 << (lane % 32);
+        }
+        let mut lanes = Mask::EMPTY;
+        step.lanes.warps().for_each(|warp| lanes.set_word(warp, words[warp]));
+        let scratch = step.instruction.outputs[4];
+        self.block.registers.set_rows(scratch, rows, &lanes, &self.learned.patterns);
+        if lanes.is_empty() {
+            return;
+        }
+
+        let (format, address) = (texture.image.format, Source::Register(scratch));
+        let memory = &Memory { size: format.bytes().min(4), ..fetch.memory };
+        let elements = &mut <[Element; 4]>::default()[..format.bytes().div_ceil(4) as usize];
+        let kind = AccessKind::Read;
+        self.read(address::Request { site: step.site, lanes: &lanes, memory, address, kind, size: format.bytes() }, elements);
+        for (lane, index, _) in readers() {
+            let word = |element: &Element| element.rows.get(lane / 32).map_or(element.uniform as u32, |row| row.0[lane % 32]);
+            texels[index] = elements.iter().rfold(0, |texel, element| texel << 32 | Texel::from(word(element)));
+        }
+        for channel in (0..format.channels).filter(|&channel| fetch.gathered_channel.is_none_or(|it| it == channel)) {
+            let Some(taint) = &elements[(channel * format.bits / 32) as usize].taint else { continue };
+            let bits = u64::from(u32::MAX >> (32 - format.bits) << (channel * format.bits % 32));
+            let result = &mut taints[if fetch.gathered_channel.is_some() { tap } else { channel as usize }];
+            for &(lane, start, end) in spans.iter() {
+                let is_blended = end - start > 1 && fetch.gathered_channel.is_none();
+                let stain = taint.get(lane).filter(|stain| stain.bits & bits != 0);
+                Taint::mark(result, lane, stain.map(|it| if is_blended { it.spread() } else { Stain { bits: u64::MAX, ..it } }));
+            }
+        }
+        elements.iter_mut().for_each(|element| self.block.registers.recycle(false, std::mem::take(&mut element.rows)));
+    }
+}
+
+impl Footprints {
+    /// Returns the most taps that a lane has.
+    fn find(&mut self, texture: &Texture, lanes: &Mask, request: impl Fn(usize) -> Request) -> usize {
+        self.taps.clear();
+        self.spans.clear();
+        let mut most = 0;
+        lanes.lanes().for_each(|lane| {
+            let start = self.taps.len();
+            texture.taps(&request(lane), |tap| self.taps.push(tap));
+            self.spans.push((lane, start, self.taps.len()));
+            most = most.max(self.taps.len() - start);
+        });
+        self.texels.resize(self.taps.len(), 0);
+        most
+    }
+}
+
+impl Fetch {
+    #[inline(always)]
+    fn request(&self, operands: &Operands, lane: usize) -> Request {
+        let integers = |first: usize| [0, 1, 2].map(|axis| operands[first + axis][lane] as i32);
+        let reals = |first: usize| integers(first).map(|bits| f32::from_bits(bits as u32));
+        Request {
+            layer: operands[0][lane],
+            coordinates: match self.gathered_channel {
+                Some(_) => Coordinates::Gather(reals(1)),
+                None if self.has_integer_coordinates => Coordinates::Integer(integers(1)),
+                None => Coordinates::Real(reals(1)),
+            },
+            // The hardware takes four bits of an offset.
+            offset: integers(4).map(|offset| offset << 28 >> 28),
+            detail: match self.detail {
+                DetailForm::Base => Detail::Base,
+                DetailForm::Level if self.has_integer_coordinates => Detail::Level(operands[7][lane] as i32 as f32),
+                DetailForm::Level => Detail::Level(f32::from_bits(operands[7][lane])),
+                DetailForm::Gradients => Detail::Gradients([reals(7), reals(10)]),
+            },
+        }
+    }
+}
