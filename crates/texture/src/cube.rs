@@ -22,14 +22,6 @@ pub(crate) fn project(direction: [f32; 3]) -> (u32, [f32; 3]) {
     (face as u32, [s, t, 0.0])
 }
 
-/// How the coordinates on the face change as the direction does.
-pub(crate) fn project_gradient(direction: [f32; 3], gradient: [f32; 3]) -> [f32; 3] {
-    let face = face(direction);
-    let (major, change) = (direction[face / 2], gradient[face / 2]);
-    let [s, t] = FACES[face].map(|(axis, _)| (gradient[axis] - direction[axis] * change / major) / (2.0 * major));
-    [s, t, 0.0]
-}
-
 /// The face and texel that lie just past one edge of a face.
 pub(crate) fn across_edge(face: u32, texel: [i64; 2], size: u32) -> (u32, [u32; 2]) {
     // In half texels from the cube's centre. Folded over the edge, the texel lies half a texel below this face.

@@ -1,7 +1,7 @@
 //! Which mipmap levels a fetch reads.
 
 use crate::sampler::ONE;
-use crate::{Coordinates, Detail, Request, Shape, Texture, cube};
+use crate::{Detail, Request, Texture};
 
 impl Texture {
     /// A level, and the weight of the next one.
@@ -14,7 +14,7 @@ impl Texture {
             Detail::Base => 0,
             Detail::Level(level) => biased(fixed(level)),
             Detail::Gradients(gradients) => {
-                biased((self.footprint(request, gradients).log2() * ONE as f32).round() as i32)
+                biased((self.footprint(gradients).log2() * ONE as f32).round() as i32)
             }
         };
         let [least, most] = self.sampler.level_range.map(fixed);
@@ -28,11 +28,8 @@ impl Texture {
     }
 
     /// The width in texels of a pixel: the longest of its sides and scaled diagonals, by the hardware's rough measure.
-    fn footprint(&self, request: &Request, mut gradients: [[f32; 3]; 2]) -> f32 {
+    fn footprint(&self, gradients: [[f32; 3]; 2]) -> f32 {
         const DIAGONAL: f32 = 11.0 / 16.0;
-        if let (Shape::Cube, Coordinates::Real(direction)) = (self.image.shape, request.coordinates) {
-            gradients = gradients.map(|gradient| cube::project_gradient(direction, gradient));
-        }
         let length = |across: f32, down: f32| {
             let mut parts: [f32; 3] = std::array::from_fn(|axis| {
                 (across * gradients[0][axis] + down * gradients[1][axis]).abs() * self.image.levels[0].size(axis) as f32

@@ -28,6 +28,8 @@ pub struct Texture {
     pub image: Image,
     sampler: Sampler,
     border: Texel,
+    /// Absent if coordinates count texels.
+    normalised_bits: Option<u32>,
 }
 
 impl Texture {
@@ -42,11 +44,17 @@ impl Texture {
         sampler.normalised_reads &= image.format.can_be_normalised();
         sampler.srgb &=
             sampler.normalised_reads && (image.format.kind, image.format.bits) == (ChannelKind::Unsigned, 8);
-        Self { border: image.format.border(sampler.border_colour, sampler.normalised_reads), image, sampler }
+        let longest = image.levels[0].extent.into_iter().fold(0, u32::max);
+        let normalised_bits = sampler.normalised_coordinates.then(|| sampler::normalised_bits(longest));
+        Self { normalised_bits, border: image.format.border(sampler.border_colour, sampler.normalised_reads), image, sampler }
     }
 
-    /// The sampler as it takes effect.
-    pub fn sampler(&self) -> &Sampler {
-        &self.sampler
+    /// What a fetch with gradients would need that has no model.
+    pub fn unsupported_with_gradients(&self) -> Option<&'static str> {
+        match self.image.shape {
+            _ if self.sampler.max_anisotropy > 1 => Some("anisotropic filtering"),
+            Shape::Cube if self.image.is_mipmapped => Some("choosing a cube map's level by gradients"),
+            _ => None,
+        }
     }
 }

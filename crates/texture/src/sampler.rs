@@ -31,23 +31,24 @@ pub struct Sampler {
     pub level_range: [f32; 2],
 }
 
-impl Sampler {
-    /// A coordinate in halves of [`ONE`]'s parts, rounded down.
-    #[inline]
-    pub(crate) fn position(&self, coordinate: f32, size: u32) -> i64 {
-        // An even whole number, like every float beyond it, so that limiting changes no address mode's answer.
-        const FAR: f32 = (1 << 24) as f32;
-        let coordinate = if coordinate.abs() >= f32::MIN_POSITIVE { coordinate.clamp(-FAR, FAR) } else { 0.0 };
-        let fixed = |fraction_bits: u32| {
-            let scaled = coordinate * (1 << fraction_bits) as f32;
-            scaled as i64 - i64::from((scaled as i64 as f32) > scaled)
-        };
-        if !self.normalised_coordinates {
-            return fixed(9);
-        }
-        let fraction_bits = if size <= 1 << 13 { 21 } else { 22 };
-        ((i128::from(fixed(fraction_bits)) * i128::from(size)) >> (fraction_bits - 9)) as i64
+/// The bits of fraction that the hardware keeps of a normalised coordinate, given the image's longest side.
+pub(crate) fn normalised_bits(longest: u32) -> u32 {
+    match longest {
+        ..=8192 => 21,
+        8193..=65536 => 22,
+        _ => 23,
     }
+}
+
+/// A coordinate in halves of [`ONE`]'s parts, rounded down.
+#[inline]
+pub(crate) fn position(coordinate: f32, size: u32, normalised_bits: Option<u32>) -> i64 {
+    // An even whole number, like every float beyond it, so that limiting changes no address mode's answer.
+    const FAR: f32 = (1 << 24) as f32;
+    let coordinate = if coordinate.abs() >= f32::MIN_POSITIVE { coordinate.clamp(-FAR, FAR) } else { 0.0 };
+    let scaled = coordinate * (1 << normalised_bits.unwrap_or(9)) as f32;
+    let fixed = scaled as i64 - i64::from((scaled as i64 as f32) > scaled);
+    normalised_bits.map_or(fixed, |bits| ((i128::from(fixed) * i128::from(size)) >> (bits - 9)) as i64)
 }
 
 /// The texel that a position lies in.

@@ -1,6 +1,6 @@
 //! Which texels a fetch reads, and with what weights.
 
-use crate::sampler::{ONE, between, nearest};
+use crate::sampler::{ONE, between, nearest, position};
 use crate::{AddressMode, Coordinates, Detail, Level, Request, Shape, Texture, cube};
 
 /// Eight texels in each of two levels.
@@ -25,7 +25,7 @@ impl Texture {
     pub fn taps(&self, request: &Request, mut visit: impl FnMut(Tap)) {
         match request.coordinates {
             Coordinates::Integer(indices) => {
-                if let Some(address) = self.exact_texel(request, indices) {
+                if let address @ Some(_) = self.exact_texel(request, indices) {
                     visit(Tap { address, weight: ONE, quad: 0 });
                 }
             }
@@ -45,20 +45,20 @@ impl Texture {
         }
     }
 
-    /// Integer coordinates outside the image give zero, unless a level is named: then the address modes apply.
+    /// Integer coordinates outside the image give zero, unless a level is named: then they are clamped.
     #[inline]
-    fn exact_texel(&self, request: &Request, indices: [i32; 3]) -> Option<Option<u64>> {
-        let (level, has_level) = match request.detail {
+    fn exact_texel(&self, request: &Request, indices: [i32; 3]) -> Option<u64> {
+        let (level, clamps) = match request.detail {
             Detail::Level(level) => (self.image.levels.get(level as i32 as usize)?, true),
             _ => (&self.image.levels[0], false),
         };
-        let mut first = [0, 1, 2].map(|axis| i64::from(indices[axis]) + i64::from(request.offset[axis]));
-        if self.image.shape != Shape::Volume {
-            first[2] = request.layer.into();
-        }
-        let is_inside =
-            first[0] < level.extent[0].into() && (0..3).all(|i| (0..level.size(i).into()).contains(&first[i]));
-        (is_inside || has_level).then(|| Spot { texture: self, level, first, fractions: [0; 3] }.address([0, 0], 0))
+        let along = |axis: usize| {
+            let is_layer = axis == 2 && self.image.shape != Shape::Volume;
+            let index = if is_layer { request.layer.into() } else { i64::from(indices[axis]) + i64::from(request.offset[axis]) };
+            if clamps { AddressMode::Clamp } else { AddressMode::Border }.apply(index, level.size(axis))
+        };
+        let byte = u64::from(along(0).filter(|_| level.extent[0] != 0)?) * u64::from(self.image.format.bytes());
+        Some(level.address_of(byte, along(1)?, along(2)?))
     }
 
     #[inline(always)]
@@ -74,7 +74,7 @@ impl Texture {
         }
         let axes = if self.image.shape == Shape::Volume { 3 } else { 2 };
         for (axis, coordinate) in coordinates.into_iter().enumerate().take(axes) {
-            let position = self.sampler.position(coordinate, level.size(axis));
+            let position = position(coordinate, level.size(axis), self.normalised_bits);
             let (index, fraction) = if is_linear { between(position) } else { nearest(position) };
             let index = index + i64::from(request.offset[axis]);
             let is_clamped = self.sampler.address_modes[axis] == AddressMode::Clamp
@@ -103,8 +103,8 @@ impl Spot<'_> {
         }
         let share = |weight: u32, fraction: u32| (weight * fraction + ONE / 2) / ONE;
         let [x, y, z] = self.fractions;
-        let far = share(weight, z);
-        for (slice, weight) in [(0, weight - far), (1, far)].into_iter().take(1 + usize::from(z != 0)) {
+        let near = share(weight, ONE - z);
+        for (slice, weight) in [(0, near), (1, weight - near)].into_iter().take(1 + usize::from(z != 0)) {
             let right = share(weight, x);
             let (upper_left, lower_right) = (share(weight - right, ONE - y), share(right, y));
             let mut weights = [upper_left, right - lower_right, weight - right - upper_left, lower_right];

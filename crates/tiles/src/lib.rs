@@ -29,4 +29,9 @@ pub trait WarpFunction: Send + Sync {
 
     /// Given some lanes of each source register, finds the lanes of each result register that depend on them.
     fn dependents(&self, sources: &[u32], results: &mut [u32]);
+
+    /// Whether each bit of the result is a bit of a source.
+    fn only_moves(&self) -> bool {
+        false
+    }
 }

@@ -59,6 +59,10 @@ impl WarpFunction for Rearrangement {
         }
     }
 
+    fn only_moves(&self) -> bool {
+        true
+    }
+
     fn dependents(&self, sources: &[u32], results: &mut [u32]) {
         results.fill(0);
         for (to, from) in &self.moves {

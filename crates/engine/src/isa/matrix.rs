@@ -73,8 +73,7 @@ impl Machine<'_> {
             let stained: Vec<u32> = taints.iter().map(|taint| taint.map_or(0, |taint| taint.lanes.word(warp))).collect();
             let first_stain = |(taint, &lanes): (&Option<&Taint>, &u32)| (*taint)?.get(warp * 32 + set_bits(lanes).next()?);
             let Some(stain) = taints.iter().zip(&stained).filter_map(first_stain).reduce(Stain::join) else { continue };
-            // Padding that goes through a product to more padding is no fault, so the result counts as only moved.
-            let stain = Stain { bits: u64::MAX, ..stain };
+            let stain = if function.only_moves() { Stain { bits: u64::MAX, ..stain } } else { stain.spread() };
             function.dependents(&stained, &mut dependents);
             for (result, lanes) in results.iter_mut().zip(&dependents) {
                 set_bits(lanes & step.lanes.word(warp)).for_each(|lane| Taint::mark(result, warp * 32 + lane, Some(stain)));

@@ -112,7 +112,7 @@ impl Machine<'_> {
             let fault = match (objects.get(handle), form) {
                 (None, _) => TextureFault::NoObject { handle, was_destroyed: objects.was_issued(handle) },
                 (Some(object), _) if object.is_surface != is_surface => TextureFault::WrongObject { is_surface },
-                (Some(object), Some((geometry, is_indexed))) if !object.texture.image.suits(geometry, is_indexed, is_surface) => {
+                (Some(object), Some((geometry, is_indexed))) if !object.texture.image.suits(geometry, is_indexed) => {
                     TextureFault::WrongGeometry { geometry, is_indexed, shape: object.texture.image.shape }
                 }
                 (Some(object), _) => {

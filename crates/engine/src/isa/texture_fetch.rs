@@ -47,8 +47,8 @@ impl Machine<'_> {
         let mut footprints = std::mem::take(&mut self.learned.footprints);
         let form = Some((fetch.geometry, fetch.has_integer_coordinates));
         self.each_object(step, false, form, &mut excused, |machine, texture, lanes| {
-            if fetch.detail == DetailForm::Gradients && texture.sampler().max_anisotropy > 1 {
-                machine.fault(step.site, lanes, FaultKind::Unsupported("anisotropic filtering is not supported".into()));
+            if let (DetailForm::Gradients, Some(feature)) = (fetch.detail, texture.unsupported_with_gradients()) {
+                machine.fault(step.site, lanes, FaultKind::Unsupported(format!("{feature} is not supported").into()));
             }
             for tap in 0..footprints.find(texture, lanes, |lane| fetch.request(operands, lane)) {
                 machine.read_texels(step, fetch, texture, &mut footprints, tap, &mut taints);

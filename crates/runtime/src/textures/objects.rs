@@ -45,7 +45,10 @@ impl Runtime {
     /// The manual asks for an array made with the surface flag, but an H100 does not.
     pub fn create_surface(&self, resource: Resource) -> Result<u64> {
         require(matches!(resource, Resource::Array(_)), || "a surface needs an array")?;
-        Ok(self.create_object(self.image(resource)?, View { resource, sampler: None }))
+        let image = self.image(resource)?;
+        // To a surface, the faces of a cube are layers.
+        let shape = if image.shape == Shape::Cube { Shape::Plane } else { image.shape };
+        Ok(self.create_object(Image { shape, ..image }, View { resource, sampler: None }))
     }
 
     pub fn view(&self, handle: u64) -> Result<Arc<View>> {
@@ -57,10 +60,6 @@ impl Runtime {
     pub fn destroy_view(&self, handle: u64) {
         let view = self.textures.views.lock().remove(&handle);
         self.retire(view.map(|_| handle));
-    }
-
-    pub fn format_of(&self, resource: Resource) -> Result<Format> {
-        Ok(self.image(resource)?.format)
     }
 
     /// Programs destroy an object right after the launch that uses it, so kernels keep it until the device is idle.
