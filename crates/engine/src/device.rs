@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use warpcheck_report::Place;
 
+use crate::TextureObjects;
 use crate::memory::{AddressSpace, MemoryKind, Origin, OutOfMemory};
 
 const DEFAULT_HEAP: u64 = 8 << 20;
@@ -18,6 +19,7 @@ const MOST_PRINTED: usize = 256 << 20;
 pub struct Device {
     pub memory: AddressSpace,
     pub(crate) clock: AtomicU64,
+    pub textures: TextureObjects,
     heap_limit: AtomicU64,
     heap_used: AtomicU64,
     stack_limit: AtomicU64,
@@ -29,6 +31,7 @@ impl Device {
     pub fn new() -> Result<Arc<Self>, OutOfMemory> {
         Ok(Arc::new(Self {
             memory: AddressSpace::reserve()?,
+            textures: TextureObjects::default(),
             heap_limit: DEFAULT_HEAP.into(),
             heap_used: 0.into(),
             clock: 0.into(),

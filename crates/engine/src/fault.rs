@@ -6,7 +6,7 @@ use warpcheck_alu::Mask;
 use warpcheck_ptx::Space;
 
 use crate::memory::{Allocation, window};
-use crate::{AccessKind, Site};
+use crate::{TextureFault, AccessKind, Site};
 
 pub struct Fault {
     pub site: Site,
@@ -68,6 +68,11 @@ pub enum FaultKind {
     InvalidCall {
         address: u64,
     },
+    /// A matrix instruction is reached by only these lanes of a warp.
+    IncompleteWarp {
+        present: u32,
+    },
+    Texture(TextureFault),
     Unsupported(Arc<str>),
 }
 

@@ -6,7 +6,9 @@ use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 use warpcheck_alu::Operation;
 use warpcheck_ptx::{Module, Space};
+use warpcheck_tiles::WarpFunction;
 
+use crate::isa::ImageOp;
 use crate::{Scope, Strength};
 
 /// A register within a frame. Odd slots have 64-bit lanes and even slots 32-bit lanes.
@@ -120,6 +122,9 @@ pub(crate) enum Op {
     /// The first input is the member mask.
     Warp(WarpOp),
     ActiveMask,
+    /// The first input is the result of the vote that brought the warp together.
+    Matrix(Arc<dyn WarpFunction>),
+    Image(Box<ImageOp>),
 
     /// Its outputs receive the arguments.
     Enter,

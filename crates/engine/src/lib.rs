@@ -15,6 +15,7 @@ mod observer;
 mod program;
 mod schedule;
 mod sites;
+mod textures;
 mod values;
 
 pub use device::Device;
@@ -25,4 +26,5 @@ pub use observer::*;
 pub use program::{LinkError, Program};
 pub use schedule::{Launch, LaunchConfig, Outcome, Turn};
 pub use sites::Site;
+pub use textures::{TextureFault, TextureObject, TextureObjects};
 pub use warpcheck_alu::{Mask, set_bits};

@@ -6,12 +6,23 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
-use warpcheck_texture::Texture;
+use warpcheck_texture::{Geometry, OutOfRange, Shape, Texture};
 
 pub struct TextureObject {
     /// Its addresses are those of global memory.
     pub texture: Texture,
     pub is_surface: bool,
+}
+
+/// What an instruction asks of an object that the object cannot do.
+#[derive(Clone, Copy, Debug)]
+pub enum TextureFault {
+    NoObject { handle: u64, was_destroyed: bool },
+    /// The instruction is one for a surface and the object is a texture, or the reverse.
+    WrongObject { wants_surface: bool },
+    WrongGeometry { geometry: Geometry, is_indexed: bool, shape: Shape },
+    OutOfRange { range: OutOfRange, size: u32 },
+    Misaligned { byte: i32, size: u32 },
 }
 
 /// As on a GPU the handles are small numbers, but here they are never reused.

@@ -41,7 +41,7 @@ exports! {
         mipmap.set(Runtime::get()?.create_mipmapped_array(shape, levels)?)
     }
 
-    fn cudaGetMipmappedArrayLevel(array: Out<u64>, mipmap: u64, level: u32) { array.set(Runtime::get()?.mipmap_level(mipmap, level)?) }
+    fn cudaGetMipmappedArrayLevel & cuMipmappedArrayGetLevel(array: Out<u64>, mipmap: u64, level: u32) { array.set(Runtime::get()?.mipmap_level(mipmap, level)?) }
     fn cudaFreeArray(array: u64) { if array == 0 { Ok(()) } else { Runtime::get()?.free_array(array) } }
     fn cudaFreeMipmappedArray(mipmap: u64) { if mipmap == 0 { Ok(()) } else { Runtime::get()?.free_mipmapped_array(mipmap) } }
     fn cudaGetChannelDesc(channels: Out<Channels>, array: u64) { channels.set(Runtime::get()?.array(array)?.shape.format.into()) }

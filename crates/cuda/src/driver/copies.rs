@@ -1,6 +1,6 @@
 //! Copies and memsets.
 
-use warpcheck_runtime::{Action, Direction, Error, Extent, Fill, Result, Strided, Transfer, contexts, require};
+use warpcheck_runtime::{Action, Direction, Error, Extent, Fill, Result, Runtime, Strided, Transfer, contexts, require};
 
 use super::status;
 use crate::cudart::copies::Pitched;
@@ -179,7 +179,7 @@ impl Side3D {
         let (address, is_device) = match self.memory.kind {
             1 => (self.memory.host, Some(false)),
             2 => (self.memory.device, Some(true)),
-            3 => return Err(Error::unsupported("a copy to or from an array")),
+            3 => return Ok((Runtime::get()?.array(self.memory.array)?.region(self.position, extent)?, Some(true))),
             4 => (self.memory.device, None),
             kind => return Err(Error::invalid_value(format!("{kind} is not a type of memory"))),
         };

@@ -1,5 +1,6 @@
 //! The driver API, by family. A call whose arguments are those of a runtime call is exported beside that one.
 
+mod arrays;
 mod contexts;
 pub mod copies;
 mod device;
@@ -11,6 +12,7 @@ mod linking;
 mod memory;
 mod modules;
 mod refused;
+mod textures;
 
 pub use contexts::{initialise_implicitly, require_initialised};
 pub use errors::status;

@@ -15,11 +15,11 @@ use crate::{AccessKind, Site, SourceKind};
 
 /// One element of a load, for every lane.
 #[derive(Default)]
-struct Element {
+pub(super) struct Element {
     /// Empty if every lane has `uniform`.
-    rows: Rows,
-    uniform: u64,
-    taint: Option<Box<Taint>>,
+    pub rows: Rows,
+    pub uniform: u64,
+    pub taint: Option<Box<Taint>>,
 }
 
 impl Machine<'_> {
@@ -74,7 +74,7 @@ impl Machine<'_> {
 
     /// Returns an address that was read.
     #[inline(always)]
-    fn read(&mut self, request: Request<'_>, elements: &mut [Element]) -> u64 {
+    pub(super) fn read(&mut self, request: Request<'_>, elements: &mut [Element]) -> u64 {
         let mut address = 0;
         let bad = self.each_part(request, |machine, part| {
             address = part.address;

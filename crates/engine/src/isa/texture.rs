@@ -1,5 +1,7 @@
 //! Texture and surface objects as instructions meet them: finding the object, surface addresses and sizes.
 
+use std::mem::discriminant;
+
 use warpcheck_alu::Mask;
 use warpcheck_texture::{Boundary, Geometry, Texture};
 
@@ -44,7 +46,7 @@ impl Machine<'_> {
         let operands: Vec<Vec<u32>> = step.instruction.inputs[1..].iter().map(copy).collect();
         match *op {
             ImageOp::Fetch(ref fetch) => self.fetch(step, fetch, &operands, excused),
-            ImageOp::Locate { geometry, size, boundary } => self.locate(step, geometry, size, boundary, &operands, excused),
+            ImageOp::Locate { geometry, size, boundary } => self.locate_in_surface(step, geometry, size, boundary, &operands, excused),
             ImageOp::Query(Query { axis, is_surface }) => {
                 let mut sizes = vec![0; 32 * warps];
                 self.each_object(step, is_surface, None, &mut excused, |_, texture, lanes| {
@@ -56,7 +58,7 @@ impl Machine<'_> {
         }
     }
 
-    fn locate(&mut self, step: Step<'_>, geometry: Geometry, size: u32, boundary: Boundary, operands: &Operands, mut excused: Mask) {
+    fn locate_in_surface(&mut self, step: Step<'_>, geometry: Geometry, size: u32, boundary: Boundary, operands: &Operands, mut excused: Mask) {
         let mut addresses = vec![None; operands[0].len()];
         let mut faults: Vec<(Mask, TextureFault)> = Vec::new();
         self.each_object(step, true, Some((geometry, false)), &mut excused, |_, texture, lanes| {
@@ -69,7 +71,7 @@ impl Machine<'_> {
                 };
                 match located {
                     Ok(address) => addresses[lane] = address,
-                    Err(fault) => match faults.iter_mut().find(|(_, known)| known.is_like(&fault)) {
+                    Err(fault) => match faults.iter_mut().find(|(_, known)| discriminant(known) == discriminant(&fault)) {
                         Some((lanes, _)) => lanes.insert(lane),
                         None => faults.push((Mask::single(lane), fault)),
                     },
@@ -111,7 +113,7 @@ impl Machine<'_> {
         for (handle, lanes) in groups {
             let fault = match (objects.get(handle), form) {
                 (None, _) => TextureFault::NoObject { handle, was_destroyed: objects.was_issued(handle) },
-                (Some(object), _) if object.is_surface != is_surface => TextureFault::WrongObject { is_surface },
+                (Some(object), _) if object.is_surface != is_surface => TextureFault::WrongObject { wants_surface: is_surface },
                 (Some(object), Some((geometry, is_indexed))) if !object.texture.image.suits(geometry, is_indexed) => {
                     TextureFault::WrongGeometry { geometry, is_indexed, shape: object.texture.image.shape }
                 }

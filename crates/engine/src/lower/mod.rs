@@ -10,6 +10,7 @@ mod fuse;
 mod linker;
 mod liveness;
 mod loops;
+mod matrix;
 mod memory;
 mod modifiers;
 mod moves;
@@ -18,6 +19,7 @@ mod order;
 mod simplify;
 mod stack;
 mod synchronisation;
+mod texture;
 mod written;
 
 use builder::Builder;

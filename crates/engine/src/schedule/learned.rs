@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpcheck_alu::Mask;
+use warpcheck_alu::{Mask, Row};
 
 use super::LaunchState;
 use crate::Site;
 use crate::ir::StackObject;
+use crate::isa::Footprints;
 use crate::memory::{Buffer, Layout};
 use crate::sites::Entry;
 use crate::values::{Causes, Credit, Patterns};
@@ -29,6 +30,9 @@ pub(crate) struct Learned {
     pub entries: FxHashMap<(Site, u32), Entry>,
     /// Room for the offsets of one scattered access.
     pub offsets: Vec<u32>,
+    /// Room for one warp's matrices.
+    pub rows: Vec<Row>,
+    pub footprints: Footprints,
 }
 
 #[derive(Clone, Default)]
@@ -59,6 +63,8 @@ impl Learned {
             stack_object_indices: FxHashMap::default(),
             entries: FxHashMap::default(),
             offsets: Vec::new(),
+            rows: Vec::new(),
+            footprints: Footprints::default(),
         }
     }
 

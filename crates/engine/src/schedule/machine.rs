@@ -98,6 +98,8 @@ impl Machine<'_> {
                     Op::Mbarrier(memory, op) => self.mbarrier(step, memory, *op),
                     Op::BarrierTally => self.barrier_tally(step),
                     Op::ActiveMask => self.active_mask(step),
+                    Op::Matrix(function) => self.matrix(step, &**function),
+                    Op::Image(op) => self.image(step, op),
                     Op::Sleep => self.sleep(step),
                     &Op::Fence { scope, acquires, releases } => {
                         self.block.announce(&Synchronisation::Fence { lanes: step.lanes, scope, acquires, releases });

@@ -62,6 +62,10 @@ impl Runtime {
         self.retire(view.map(|_| handle));
     }
 
+    pub fn format_of(&self, resource: Resource) -> Result<Format> {
+        Ok(self.image(resource)?.format)
+    }
+
     /// Programs destroy an object right after the launch that uses it, so kernels keep it until the device is idle.
     pub(super) fn retire(&self, handles: impl IntoIterator<Item = u64>) {
         let mut retired = self.textures.retired.lock();
