@@ -42,7 +42,9 @@ pub fn describe<F: FormatSpelling>(description: Out<Description<F>>, object: u64
         Resource::Array(array) => (0, array, F::default(), [0; 3]),
         Resource::MipmappedArray(mipmap) => (1, mipmap, F::default(), [0; 3]),
         Resource::Linear { address, format, bytes } => (2, address, format.into(), [bytes, 0, 0]),
-        Resource::Pitched { address, format, width, height, pitch } => (3, address, format.into(), [width, height, pitch]),
+        Resource::Pitched { address, format, width, height, pitch } => {
+            (3, address, format.into(), [width, height, pitch])
+        }
     };
     description.set(Description { kind, address, format, width, height, pitch })
 }
@@ -58,7 +60,10 @@ pub fn refuse_view(view: In<u8>) -> Result<()> {
 pub fn address_modes([x, y, z]: [u32; 3]) -> Result<[AddressMode; 3]> {
     const MODES: [AddressMode; 4] = [AddressMode::Wrap, AddressMode::Clamp, AddressMode::Mirror, AddressMode::Border];
     let mode = |number: u32| {
-        MODES.get(number as usize).copied().ok_or_else(|| Error::invalid_value(format!("{number} is not an address mode")))
+        MODES
+            .get(number as usize)
+            .copied()
+            .ok_or_else(|| Error::invalid_value(format!("{number} is not an address mode")))
     };
     Ok([mode(x)?, mode(y)?, mode(z)?])
 }

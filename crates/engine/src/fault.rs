@@ -6,7 +6,7 @@ use warpcheck_alu::Mask;
 use warpcheck_ptx::Space;
 
 use crate::memory::{Allocation, window};
-use crate::{TextureFault, AccessKind, Site};
+use crate::{AccessKind, Site, TextureFault};
 
 pub struct Fault {
     pub site: Site,

@@ -17,12 +17,27 @@ pub struct TextureObject {
 /// What an instruction asks of an object that the object cannot do.
 #[derive(Clone, Copy, Debug)]
 pub enum TextureFault {
-    NoObject { handle: u64, was_destroyed: bool },
+    NoObject {
+        handle: u64,
+        was_destroyed: bool,
+    },
     /// The instruction is one for a surface and the object is a texture, or the reverse.
-    WrongObject { wants_surface: bool },
-    WrongGeometry { geometry: Geometry, is_indexed: bool, shape: Shape },
-    OutOfRange { range: OutOfRange, size: u32 },
-    Misaligned { byte: i32, size: u32 },
+    WrongObject {
+        wants_surface: bool,
+    },
+    WrongGeometry {
+        geometry: Geometry,
+        is_indexed: bool,
+        shape: Shape,
+    },
+    OutOfRange {
+        range: OutOfRange,
+        size: u32,
+    },
+    Misaligned {
+        byte: i32,
+        size: u32,
+    },
 }
 
 /// As on a GPU the handles are small numbers, but here they are never reused.

@@ -13,9 +13,7 @@ impl Texture {
             _ if !self.image.is_mipmapped => return (0, 0),
             Detail::Base => 0,
             Detail::Level(level) => biased(fixed(level)),
-            Detail::Gradients(gradients) => {
-                biased((self.footprint(gradients).log2() * ONE as f32).round() as i32)
-            }
+            Detail::Gradients(gradients) => biased((self.footprint(gradients).log2() * ONE as f32).round() as i32),
         };
         let [least, most] = self.sampler.level_range.map(fixed);
         let last = (self.image.levels.len() as i32 - 1) * ONE as i32;

@@ -46,7 +46,12 @@ impl Texture {
             sampler.normalised_reads && (image.format.kind, image.format.bits) == (ChannelKind::Unsigned, 8);
         let longest = image.levels[0].extent.into_iter().fold(0, u32::max);
         let normalised_bits = sampler.normalised_coordinates.then(|| sampler::normalised_bits(longest));
-        Self { normalised_bits, border: image.format.border(sampler.border_colour, sampler.normalised_reads), image, sampler }
+        Self {
+            normalised_bits,
+            border: image.format.border(sampler.border_colour, sampler.normalised_reads),
+            image,
+            sampler,
+        }
     }
 
     /// What a fetch with gradients would need that has no model.

@@ -54,7 +54,11 @@ impl Texture {
         };
         let along = |axis: usize| {
             let is_layer = axis == 2 && self.image.shape != Shape::Volume;
-            let index = if is_layer { request.layer.into() } else { i64::from(indices[axis]) + i64::from(request.offset[axis]) };
+            let index = if is_layer {
+                request.layer.into()
+            } else {
+                i64::from(indices[axis]) + i64::from(request.offset[axis])
+            };
             if clamps { AddressMode::Clamp } else { AddressMode::Border }.apply(index, level.size(axis))
         };
         let byte = u64::from(along(0).filter(|_| level.extent[0] != 0)?) * u64::from(self.image.format.bytes());

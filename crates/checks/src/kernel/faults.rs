@@ -5,7 +5,7 @@ use warpcheck_engine::{Fault, FaultKind};
 use warpcheck_report::{Finding, Kind, Level, Record};
 
 use super::scene::{Scene, counted};
-use super::{bad_access, undefined};
+use super::{bad_access, texture, undefined};
 
 const MASK_HELP: &str = "the mask must name exactly the threads that make this call together, the caller among them.";
 
@@ -13,6 +13,7 @@ pub(super) fn report(scene: &Scene, block: u64, fault: &Fault) {
     let skip = scene.skip;
     match &fault.kind {
         FaultKind::BadAccess(_) | FaultKind::InvalidFree { .. } | FaultKind::HeapExhausted { .. } if skip.memory => {}
+        FaultKind::Texture(_) if skip.memory => {}
         FaultKind::Undefined { .. } if skip.uninitialized => {}
         FaultKind::BadAccess(bad) => bad_access::report(scene, block, fault, bad),
         FaultKind::Undefined { sink, source } => undefined::report(scene, block, fault, *sink, source),
@@ -24,7 +25,9 @@ pub(super) fn report(scene: &Scene, block: u64, fault: &Fault) {
                 FaultKind::BarrierDivergence { other_site, .. } => Some(*other_site),
                 _ => None,
             };
-            scene.raise((fault.site, std::mem::discriminant(kind), other), fault.lanes.count().into(), || {
+            let misuse =
+                if let FaultKind::Texture(misuse) = kind { Some(std::mem::discriminant(misuse)) } else { None };
+            scene.raise((fault.site, std::mem::discriminant(kind), other, misuse), fault.lanes.count().into(), || {
                 describe(scene, block, fault)
             });
         }
@@ -73,6 +76,15 @@ fn describe(scene: &Scene, block: u64, fault: &Fault) -> Finding {
             .note(format!("{} passes {other_mask:#010x}", scene.thread(block, *other_lane)), None),
         FaultKind::MaskNeverArrives { mask, other_site, other_lane } => wrong_mask(format!("the mask {mask:#010x} of a warp operation names a thread that never comes"))
             .related(scene.place(*other_site), format!("{} waits here", scene.thread(block, *other_lane))),
+        FaultKind::IncompleteWarp { present } => {
+            let message = format!("only {} of a warp's 32 threads reach a matrix instruction", present.count_ones());
+            error(Kind::BarrierDivergence, &message, "reached by")
+                .help("each thread holds a part of the matrices, so a branch or a return before it must take whole warps.")
+        }
+        FaultKind::Texture(misuse) => {
+            let (kind, message, help) = texture::word(*misuse);
+            error(kind, &message, "by").help(help)
+        }
         FaultKind::InvalidBarrier { problem } => error(Kind::BarrierDivergence, problem, "used by"),
         FaultKind::BadAccess(_) | FaultKind::Undefined { .. } | FaultKind::Unsupported(_) => unreachable!("`report` words these"),
     }

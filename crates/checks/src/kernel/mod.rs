@@ -5,6 +5,7 @@ mod faults;
 mod hang;
 mod races;
 mod scene;
+mod texture;
 mod undefined;
 
 use std::sync::Arc;

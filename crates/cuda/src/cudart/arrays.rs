@@ -152,8 +152,11 @@ impl FormatSpelling for Channels {
         let channels = bits.iter().take_while(|&&width| width == bits[0]).count();
         let format = KINDS.get(kind as usize).and_then(|&kind| Format::new(kind, bits[0], channels as u32));
         format.filter(|_| bits[channels..].iter().all(|&width| width == 0)).ok_or_else(|| {
-            Error::new(Code::InvalidChannelDescriptor, format!("no format of kind {kind} has channels of {bits:?} bits"))
-                .help("a texel has 1, 2 or 4 channels of one width: 8 (for integers), 16 or 32 bits.")
+            Error::new(
+                Code::InvalidChannelDescriptor,
+                format!("no format of kind {kind} has channels of {bits:?} bits"),
+            )
+            .help("a texel has 1, 2 or 4 channels of one width: 8 (for integers), 16 or 32 bits.")
         })
     }
 }

@@ -113,7 +113,8 @@ impl FormatSpelling for Channels {
         if SPECIAL_CODES.contains(&code) {
             return Err(Error::unsupported(format!("the array format {code:#x}")));
         }
-        let format = CODES.iter().find(|known| known.0 == code).and_then(|&(_, kind, bits)| Format::new(kind, bits, count));
+        let format =
+            CODES.iter().find(|known| known.0 == code).and_then(|&(_, kind, bits)| Format::new(kind, bits, count));
         format.ok_or_else(|| Error::invalid_value(format!("there is no format {code:#x} with {count} channels")))
     }
 }

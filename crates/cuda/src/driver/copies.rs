@@ -1,6 +1,8 @@
 //! Copies and memsets.
 
-use warpcheck_runtime::{Action, Direction, Error, Extent, Fill, Result, Runtime, Strided, Transfer, contexts, require};
+use warpcheck_runtime::{
+    Action, Direction, Error, Extent, Fill, Result, Runtime, Strided, Transfer, contexts, require,
+};
 
 use super::status;
 use crate::cudart::copies::Pitched;

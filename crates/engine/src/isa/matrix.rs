@@ -11,7 +11,8 @@ use crate::values::{Rows, Stain, Taint};
 
 impl Machine<'_> {
     pub fn matrix(&mut self, step: Step<'_>, function: &dyn WarpFunction) {
-        let (vote, sources, outputs) = (step.instruction.inputs[0], &step.instruction.inputs[1..], &step.instruction.outputs);
+        let (vote, sources, outputs) =
+            (step.instruction.inputs[0], &step.instruction.inputs[1..], &step.instruction.outputs);
         let wide = is_wide(outputs[0]);
         let height = 1 + usize::from(wide);
         let mut taints = self.matrix_taints(step, function, sources);
@@ -61,7 +62,12 @@ impl Machine<'_> {
     }
 
     /// Only the results that an undefined element reaches are undefined, so a tile may hang over unwritten padding.
-    fn matrix_taints(&self, step: Step<'_>, function: &dyn WarpFunction, sources: &[Source]) -> SmallVec<[Option<Box<Taint>>; 8]> {
+    fn matrix_taints(
+        &self,
+        step: Step<'_>,
+        function: &dyn WarpFunction,
+        sources: &[Source],
+    ) -> SmallVec<[Option<Box<Taint>>; 8]> {
         let mut results = smallvec![None; step.instruction.outputs.len()];
         let taints = || sources.iter().map(|&source| self.block.registers.taint(source, step.lanes));
         if taints().all(|taint| taint.is_none()) {
@@ -70,13 +76,16 @@ impl Machine<'_> {
         let taints: Vec<_> = taints().collect();
         let mut dependents = vec![0; results.len()];
         for warp in step.lanes.warps() {
-            let stained: Vec<u32> = taints.iter().map(|taint| taint.map_or(0, |taint| taint.lanes.word(warp))).collect();
-            let first_stain = |(taint, &lanes): (&Option<&Taint>, &u32)| (*taint)?.get(warp * 32 + set_bits(lanes).next()?);
+            let stained: Vec<u32> =
+                taints.iter().map(|taint| taint.map_or(0, |taint| taint.lanes.word(warp))).collect();
+            let first_stain =
+                |(taint, &lanes): (&Option<&Taint>, &u32)| (*taint)?.get(warp * 32 + set_bits(lanes).next()?);
             let Some(stain) = taints.iter().zip(&stained).filter_map(first_stain).reduce(Stain::join) else { continue };
             let stain = if function.only_moves() { Stain { bits: u64::MAX, ..stain } } else { stain.spread() };
             function.dependents(&stained, &mut dependents);
             for (result, lanes) in results.iter_mut().zip(&dependents) {
-                set_bits(lanes & step.lanes.word(warp)).for_each(|lane| Taint::mark(result, warp * 32 + lane, Some(stain)));
+                set_bits(lanes & step.lanes.word(warp))
+                    .for_each(|lane| Taint::mark(result, warp * 32 + lane, Some(stain)));
             }
         }
         results

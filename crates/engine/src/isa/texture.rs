@@ -16,7 +16,11 @@ pub(crate) enum ImageOp {
     Fetch(Fetch),
     /// Further inputs: the layer and three coordinates. Outputs: the address of a surface's bytes, whether there
     /// are any, and what a load gives if not.
-    Locate { geometry: Geometry, size: u32, boundary: Boundary },
+    Locate {
+        geometry: Geometry,
+        size: u32,
+        boundary: Boundary,
+    },
     /// Further input: the level.
     Query(Query),
 }
@@ -34,7 +38,8 @@ impl Machine<'_> {
     pub fn image(&mut self, step: Step<'_>, op: &ImageOp) {
         let mut excused = Mask::EMPTY;
         for &input in &step.instruction.inputs {
-            self.require_defined(step.site, step.lanes, input, UndefinedUse::Address).inspect(|it| excused.insert_all(it));
+            self.require_defined(step.site, step.lanes, input, UndefinedUse::Address)
+                .inspect(|it| excused.insert_all(it));
         }
         let (registers, patterns) = (&mut self.block.registers, &self.learned.patterns);
         let warps = self.launch.config.threads().div_ceil(32);
@@ -46,7 +51,9 @@ impl Machine<'_> {
         let operands: Vec<Vec<u32>> = step.instruction.inputs[1..].iter().map(copy).collect();
         match *op {
             ImageOp::Fetch(ref fetch) => self.fetch(step, fetch, &operands, excused),
-            ImageOp::Locate { geometry, size, boundary } => self.locate_in_surface(step, geometry, size, boundary, &operands, excused),
+            ImageOp::Locate { geometry, size, boundary } => {
+                self.locate_in_surface(step, geometry, size, boundary, &operands, excused)
+            }
             ImageOp::Query(Query { axis, is_surface }) => {
                 let mut sizes = vec![0; 32 * warps];
                 self.each_object(step, is_surface, None, &mut excused, |_, texture, lanes| {
@@ -58,23 +65,40 @@ impl Machine<'_> {
         }
     }
 
-    fn locate_in_surface(&mut self, step: Step<'_>, geometry: Geometry, size: u32, boundary: Boundary, operands: &Operands, mut excused: Mask) {
+    fn locate_in_surface(
+        &mut self,
+        step: Step<'_>,
+        geometry: Geometry,
+        size: u32,
+        boundary: Boundary,
+        operands: &Operands,
+        mut excused: Mask,
+    ) {
         let mut addresses = vec![None; operands[0].len()];
         let mut faults: Vec<(Mask, TextureFault)> = Vec::new();
         self.each_object(step, true, Some((geometry, false)), &mut excused, |_, texture, lanes| {
             for lane in lanes.lanes() {
                 let [layer, x, y, z] = [0, 1, 2, 3].map(|index| operands[index][lane]);
-                let at = [(x as i32).into(), (y as i32).into(), if geometry.is_layered() { layer.into() } else { (z as i32).into() }];
+                let at = [
+                    (x as i32).into(),
+                    (y as i32).into(),
+                    if geometry.is_layered() { layer.into() } else { (z as i32).into() },
+                ];
                 let located = match x % size {
-                    0 => texture.image.surface_address(at, size, boundary).map_err(|range| TextureFault::OutOfRange { range, size }),
+                    0 => texture
+                        .image
+                        .surface_address(at, size, boundary)
+                        .map_err(|range| TextureFault::OutOfRange { range, size }),
                     _ => Err(TextureFault::Misaligned { byte: x as i32, size }),
                 };
                 match located {
                     Ok(address) => addresses[lane] = address,
-                    Err(fault) => match faults.iter_mut().find(|(_, known)| discriminant(known) == discriminant(&fault)) {
-                        Some((lanes, _)) => lanes.insert(lane),
-                        None => faults.push((Mask::single(lane), fault)),
-                    },
+                    Err(fault) => {
+                        match faults.iter_mut().find(|(_, known)| discriminant(known) == discriminant(&fault)) {
+                            Some((lanes, _)) => lanes.insert(lane),
+                            None => faults.push((Mask::single(lane), fault)),
+                        }
+                    }
                 }
             }
         });
@@ -113,7 +137,9 @@ impl Machine<'_> {
         for (handle, lanes) in groups {
             let fault = match (objects.get(handle), form) {
                 (None, _) => TextureFault::NoObject { handle, was_destroyed: objects.was_issued(handle) },
-                (Some(object), _) if object.is_surface != is_surface => TextureFault::WrongObject { wants_surface: is_surface },
+                (Some(object), _) if object.is_surface != is_surface => {
+                    TextureFault::WrongObject { wants_surface: is_surface }
+                }
                 (Some(object), Some((geometry, is_indexed))) if !object.texture.image.suits(geometry, is_indexed) => {
                     TextureFault::WrongGeometry { geometry, is_indexed, shape: object.texture.image.shape }
                 }

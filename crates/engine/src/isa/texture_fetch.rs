@@ -69,7 +69,15 @@ impl Machine<'_> {
     }
 
     /// Loads the texel of each lane's tap with this number.
-    fn read_texels(&mut self, step: Step<'_>, fetch: &Fetch, texture: &Texture, footprints: &mut Footprints, tap: usize, taints: &mut Taints) {
+    fn read_texels(
+        &mut self,
+        step: Step<'_>,
+        fetch: &Fetch,
+        texture: &Texture,
+        footprints: &mut Footprints,
+        tap: usize,
+        taints: &mut Taints,
+    ) {
         let Footprints { taps, texels, spans } = footprints;
         let readers = || {
             let has_tap = spans.iter().filter(move |&&(_, start, end)| start + tap < end);
@@ -93,9 +101,13 @@ impl Machine<'_> {
         let memory = &Memory { size: format.bytes().min(4), ..fetch.memory };
         let elements = &mut <[Element; 4]>::default()[..format.bytes().div_ceil(4) as usize];
         let kind = AccessKind::Read;
-        self.read(address::Request { site: step.site, lanes: &lanes, memory, address, kind, size: format.bytes() }, elements);
+        self.read(
+            address::Request { site: step.site, lanes: &lanes, memory, address, kind, size: format.bytes() },
+            elements,
+        );
         for (lane, index, _) in readers() {
-            let word = |element: &Element| element.rows.get(lane / 32).map_or(element.uniform as u32, |row| row.0[lane % 32]);
+            let word =
+                |element: &Element| element.rows.get(lane / 32).map_or(element.uniform as u32, |row| row.0[lane % 32]);
             texels[index] = elements.iter().rfold(0, |texel, element| texel << 32 | Texel::from(word(element)));
         }
         for channel in (0..format.channels).filter(|&channel| fetch.gathered_channel.is_none_or(|it| it == channel)) {
@@ -105,7 +117,11 @@ impl Machine<'_> {
             for &(lane, start, end) in spans.iter() {
                 let is_blended = end - start > 1 && fetch.gathered_channel.is_none();
                 let stain = taint.get(lane).filter(|stain| stain.bits & bits != 0);
-                Taint::mark(result, lane, stain.map(|it| if is_blended { it.spread() } else { Stain { bits: u64::MAX, ..it } }));
+                Taint::mark(
+                    result,
+                    lane,
+                    stain.map(|it| if is_blended { it.spread() } else { Stain { bits: u64::MAX, ..it } }),
+                );
             }
         }
         elements.iter_mut().for_each(|element| self.block.registers.recycle(false, std::mem::take(&mut element.rows)));

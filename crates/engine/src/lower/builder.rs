@@ -120,7 +120,9 @@ impl<'a, 'p> Builder<'a, 'p> {
             "mbarrier" => self.mbarrier(modifiers, operands)?,
             "membar" | "fence" => self.fence(modifiers)?,
             "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" => self.warp_operation(modifiers, operands)?,
-            "wmma" | "mma" | "ldmatrix" | "stmatrix" | "movmatrix" => self.matrix(&instruction.opcode, modifiers, operands)?,
+            "wmma" | "mma" | "ldmatrix" | "stmatrix" | "movmatrix" => {
+                self.matrix(&instruction.opcode, modifiers, operands)?
+            }
             "tex" | "tld4" | "txq" | "suld" | "sust" | "suq" => self.image(modifiers, operands)?,
             "call" => self.call(modifiers, operands)?,
             "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => self.jump(modifiers, operands)?,

@@ -40,7 +40,12 @@ impl Builder<'_, '_> {
     }
 
     /// `wmma.load` and `wmma.store`.
-    fn transfer_fragment(&mut self, transfer: &Transfer, space: Option<Space>, operands: &[Operand]) -> Result<(), Refusal> {
+    fn transfer_fragment(
+        &mut self,
+        transfer: &Transfer,
+        space: Option<Space>,
+        operands: &[Operand],
+    ) -> Result<(), Refusal> {
         let [first, second, stride @ ..] = operands else { return Err(MALFORMED.into()) };
         let (address, registers) = if transfer.is_store { (first, second) } else { (second, first) };
         let stride = match stride {
@@ -83,18 +88,29 @@ impl Builder<'_, '_> {
     fn lane_origin(&mut self, transfer: &Transfer, base: Source, pitch: Source) -> Result<Source, Refusal> {
         let lane = self.produce(Op::Special(Special::Lane), &[], false);
         let counts = [self.compute("and.b32", &[lane, Constant(3)])?, self.compute("shr.u32", &[lane, Constant(2)])?];
-        counts.into_iter().zip([transfer.origin(1), transfer.origin(4)]).try_fold(base, |address, (count, (lines, bytes))| {
-            let step = self.compute("mad.lo.u32", &[Constant(lines as u64), pitch, Constant(bytes as u64)])?;
-            self.advance(address, count, step)
-        })
+        counts.into_iter().zip([transfer.origin(1), transfer.origin(4)]).try_fold(
+            base,
+            |address, (count, (lines, bytes))| {
+                let step = self.compute("mad.lo.u32", &[Constant(lines as u64), pitch, Constant(bytes as u64)])?;
+                self.advance(address, count, step)
+            },
+        )
     }
 
     fn advance(&mut self, address: Source, count: Source, step: Source) -> Result<Source, Refusal> {
-        self.compute(if address.slot().is_none_or(is_wide) { "mad.wide.u32" } else { "mad.lo.u32" }, &[count, step, address])
+        self.compute(
+            if address.slot().is_none_or(is_wide) { "mad.wide.u32" } else { "mad.lo.u32" },
+            &[count, step, address],
+        )
     }
 
     /// `ldmatrix`, `stmatrix` and `movmatrix`.
-    fn move_matrices(&mut self, space: Option<Space>, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
+    fn move_matrices(
+        &mut self,
+        space: Option<Space>,
+        modifiers: &mut Modifiers<'_>,
+        operands: &[Operand],
+    ) -> Result<(), Refusal> {
         if !["sync", "aligned", "m8n8", "b16"].into_iter().all(|name| modifiers.take(name)) {
             return Err(NO_MODEL.into());
         }
@@ -131,7 +147,13 @@ impl Builder<'_, '_> {
         self.emit(Op::Warp(WarpOp::Sync), [WHOLE_WARP], []);
     }
 
-    fn warp_function(&mut self, function: impl WarpFunction + 'static, sources: &[Source], ty: Type, count: usize) -> Vec<Source> {
+    fn warp_function(
+        &mut self,
+        function: impl WarpFunction + 'static,
+        sources: &[Source],
+        ty: Type,
+        count: usize,
+    ) -> Vec<Source> {
         // A vote brings the warp together, and orders no memory.
         let vote = self.produce(Op::Warp(WarpOp::Ballot), &[WHOLE_WARP, Constant(0)], false);
         let outputs: Vec<Slot> = (0..count).map(|_| self.temporary(ty == Type::F64)).collect();

@@ -22,14 +22,22 @@ impl Builder<'_, '_> {
         }
     }
 
-    fn fetch(&mut self, geometry: Geometry, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
-        let (count, result_type, coordinate_type) = (modifiers.take_vector(), modifiers.take_type()?, modifiers.take_type()?);
+    fn fetch(
+        &mut self,
+        geometry: Geometry,
+        modifiers: &mut Modifiers<'_>,
+        operands: &[Operand],
+    ) -> Result<(), Refusal> {
+        let (count, result_type, coordinate_type) =
+            (modifiers.take_vector(), modifiers.take_type()?, modifiers.take_type()?);
         let gathered = modifiers.take_with(|part| ["r", "g", "b", "a"].iter().position(|&name| name == part));
         let [results, place, rest @ ..] = operands else { return Err(MALFORMED.into()) };
         let mut inputs = self.place(geometry, place, coordinate_type)?;
         let (detail, details, rest) = match (modifiers.take_one_of(&["base", "level", "grad"]), rest) {
             (None | Some("base"), rest) => (DetailForm::Base, Vec::new(), rest),
-            (Some("level"), [level, rest @ ..]) => (DetailForm::Level, vec![self.source(level, coordinate_type)?], rest),
+            (Some("level"), [level, rest @ ..]) => {
+                (DetailForm::Level, vec![self.source(level, coordinate_type)?], rest)
+            }
             (Some("grad"), [across, down, rest @ ..]) => {
                 let gradients = [across, down].map(|gradient| self.triple(parts(gradient), geometry, Type::F32));
                 let [across, down] = gradients;
@@ -55,17 +63,28 @@ impl Builder<'_, '_> {
         let [x, y, z, w, _] = outputs.map(Source::Register);
         let values = match (result_type, count) {
             (Type::F32 | Type::S32 | Type::U32, 4) => vec![x, y, z, w],
-            (Type::F16, 4) => [x, y, z, w].iter().map(|&it| self.compute("cvt.rn.f16.f32", &[it])).collect::<Result<_, _>>()?,
-            (Type::F16x2, 2) => vec![self.compute("cvt.rn.f16x2.f32", &[y, x])?, self.compute("cvt.rn.f16x2.f32", &[w, z])?],
+            (Type::F16, 4) => {
+                [x, y, z, w].iter().map(|&it| self.compute("cvt.rn.f16.f32", &[it])).collect::<Result<_, _>>()?
+            }
+            (Type::F16x2, 2) => {
+                vec![self.compute("cvt.rn.f16x2.f32", &[y, x])?, self.compute("cvt.rn.f16x2.f32", &[w, z])?]
+            }
             _ => return Err(MALFORMED.into()),
         };
         // Nothing here is sparse, so every texel is resident.
-        let Operand::Pair(results, is_resident) = results else { return self.assign_all(results, result_type, count, &values) };
+        let Operand::Pair(results, is_resident) = results else {
+            return self.assign_all(results, result_type, count, &values);
+        };
         self.assign(is_resident, Type::Pred, super::operands::TRUE)?;
         self.assign_all(results, result_type, count, &values)
     }
 
-    fn surface(&mut self, geometry: Geometry, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
+    fn surface(
+        &mut self,
+        geometry: Geometry,
+        modifiers: &mut Modifiers<'_>,
+        operands: &[Operand],
+    ) -> Result<(), Refusal> {
         if !modifiers.take("b") {
             return Err("formatted surface accesses have no model".into());
         }
@@ -77,14 +96,20 @@ impl Builder<'_, '_> {
             _ => Boundary::Trap,
         };
         let is_store = modifiers.root == "sust";
-        let ([first, second], 1 | 2 | 4, 1 | 2 | 4 | 8) = (operands, count, ty.bytes()) else { return Err(MALFORMED.into()) };
+        let ([first, second], 1 | 2 | 4, 1 | 2 | 4 | 8) = (operands, count, ty.bytes()) else {
+            return Err(MALFORMED.into());
+        };
         let (place, data) = if is_store { (first, second) } else { (second, first) };
         let inputs = self.place(geometry, place, Type::S32)?;
         let outputs = [true, false, false].map(|is_wide| self.temporary(is_wide));
         let size = ty.bytes() * count as u32;
         self.emit(Op::Image(Box::new(ImageOp::Locate { geometry, size, boundary })), inputs, outputs);
         let [address, is_inside, fallback] = outputs.map(Source::Register);
-        let values = if is_store { self.sources(data, ty, count)? } else { vec![self.resize(fallback, ty.bits() == 64, false)?; count] };
+        let values = if is_store {
+            self.sources(data, ty, count)?
+        } else {
+            vec![self.resize(fallback, ty.bits() == 64, false)?; count]
+        };
         let slots: Vec<Slot> = (0..count).map(|_| self.temporary(ty.bits() == 64)).collect();
         slots.iter().zip(values).try_for_each(|(&slot, value)| self.copy(slot, value))?;
         self.when(is_inside, false, |builder| builder.access_unaligned(address, ty.bytes(), &slots, is_store))?;
@@ -99,7 +124,8 @@ impl Builder<'_, '_> {
         let bytes = size * slots.len() as u32;
         let low_bits = self.compute("and.b64", &[address, Constant((bytes - 1).into())])?;
         let is_aligned = self.compute("setp.eq.b64", &[low_bits, Constant(0)])?;
-        let (whole, one_byte) = (self.plain_access(Some(Space::Global), size), self.plain_access(Some(Space::Global), 1));
+        let (whole, one_byte) =
+            (self.plain_access(Some(Space::Global), size), self.plain_access(Some(Space::Global), 1));
         self.when(is_aligned, false, |builder| match is_store {
             true => builder.store(address, whole, &slots.iter().copied().map(Source::Register).collect::<Vec<_>>()),
             false => builder.emit(Op::Load(whole), [address], slots.iter().copied()),
@@ -109,7 +135,8 @@ impl Builder<'_, '_> {
                 let (slot, at, wide) = (slots[(byte / size) as usize], byte % size * 8, size == 8);
                 let (value, memory) = (Source::Register(slot), Memory { offset: byte.into(), ..one_byte });
                 if is_store {
-                    let part = builder.compute(if wide { "shr.b64" } else { "shr.b32" }, &[value, Constant(at.into())])?;
+                    let part =
+                        builder.compute(if wide { "shr.b64" } else { "shr.b32" }, &[value, Constant(at.into())])?;
                     let part = builder.resize(part, false, false)?;
                     builder.store(address, memory, &[part]);
                     return Ok(());
@@ -124,7 +151,10 @@ impl Builder<'_, '_> {
 
     fn query(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
         let axis = modifiers.take_with(|part| ["width", "height", "depth"].iter().position(|&name| name == part));
-        let query = Query { axis: axis.ok_or("only a width, height or depth can be asked for")?, is_surface: modifiers.root == "suq" };
+        let query = Query {
+            axis: axis.ok_or("only a width, height or depth can be asked for")?,
+            is_surface: modifiers.root == "suq",
+        };
         let (result, handle, level) = match (modifiers.take("level"), operands) {
             (false, [result, Operand::Address(handle, 0)]) => (result, handle, Constant(0)),
             (true, [result, Operand::Address(handle, 0), level]) => (result, handle, self.source(level, Type::S32)?),
@@ -146,7 +176,10 @@ impl Builder<'_, '_> {
         if ty.bits() != 32 {
             return Err(MALFORMED.into());
         }
-        Ok([self.source(handle, Type::B64)?, layer].into_iter().chain(self.triple(coordinates, geometry, ty)?).collect())
+        Ok([self.source(handle, Type::B64)?, layer]
+            .into_iter()
+            .chain(self.triple(coordinates, geometry, ty)?)
+            .collect())
     }
 
     /// One value for each of the geometry's dimensions, and then zeros. Further operands are only padding.

@@ -102,7 +102,11 @@ impl Array {
     }
 
     pub(super) fn level(&self) -> Level {
-        Level { address: self.address, extent: self.shape.extent.map(|size| size as u32), pitch: self.shape.bytes().width }
+        Level {
+            address: self.address,
+            extent: self.shape.extent.map(|size| size as u32),
+            pitch: self.shape.bytes().width,
+        }
     }
 }
 
@@ -141,6 +145,8 @@ impl ArrayShape {
             _ => &[[131072, 65536, 0]],
         };
         let fits = limits.iter().any(|limit| self.extent.iter().zip(limit).all(|(size, limit)| size <= limit));
-        require(fits, || format!("an extent of {:?} is past the limit of {:?} for such an array", self.extent, limits[0]))
+        require(fits, || {
+            format!("an extent of {:?} is past the limit of {:?} for such an array", self.extent, limits[0])
+        })
     }
 }

@@ -33,7 +33,10 @@ impl Runtime {
         let image = self.image(resource)?;
         let is_integer = image.format.kind != ChannelKind::Float;
         if sampler.normalised_reads && !image.format.can_be_normalised() {
-            return Err(Error::new(Code::InvalidNormSetting, "only 8-bit and 16-bit integers can be read as normalized floats"));
+            return Err(Error::new(
+                Code::InvalidNormSetting,
+                "only 8-bit and 16-bit integers can be read as normalized floats",
+            ));
         }
         if sampler.linear_filter && is_integer && !sampler.normalised_reads {
             return Err(Error::new(Code::InvalidFilterSetting, "a linear filter needs a texture that gives floats")
@@ -89,11 +92,15 @@ impl Runtime {
             Resource::MipmappedArray(mipmap) => return self.image_of_arrays(&self.textures.mipmaps.get(mipmap)?, true),
             Resource::Linear { address, format, bytes } => {
                 let texels = bytes / u64::from(format.bytes());
-                require(texels <= MOST_LINEAR_TEXELS, || format!("{texels} texels are past the limit of {MOST_LINEAR_TEXELS}"))?;
+                require(texels <= MOST_LINEAR_TEXELS, || {
+                    format!("{texels} texels are past the limit of {MOST_LINEAR_TEXELS}")
+                })?;
                 (address, format, Shape::Buffer, [texels as u32, 0, 0], bytes)
             }
             Resource::Pitched { address, format, width, height, pitch } => {
-                require(pitch.is_multiple_of(PITCH_ALIGNMENT), || format!("the pitch {pitch} is not a multiple of {PITCH_ALIGNMENT}"))?;
+                require(pitch.is_multiple_of(PITCH_ALIGNMENT), || {
+                    format!("the pitch {pitch} is not a multiple of {PITCH_ALIGNMENT}")
+                })?;
                 let fits = [width, height, pitch].into_iter().zip(LARGEST_PITCHED).all(|(size, limit)| size <= limit);
                 require(fits, || format!("the width, height or pitch is past its limit: {LARGEST_PITCHED:?}"))?;
                 (address, format, Shape::Plane, [width as u32, height as u32, 0], pitch)
@@ -102,7 +109,9 @@ impl Runtime {
         if self.buffer_at(address).is_none() {
             return Err(Error::wrong_memory(Code::InvalidValue, "the texture's pointer is not to live device memory"));
         }
-        require(address.is_multiple_of(ADDRESS_ALIGNMENT), || format!("a texture's memory must be aligned to {ADDRESS_ALIGNMENT} bytes"))?;
+        require(address.is_multiple_of(ADDRESS_ALIGNMENT), || {
+            format!("a texture's memory must be aligned to {ADDRESS_ALIGNMENT} bytes")
+        })?;
         Ok(Image { format, shape, is_mipmapped: false, levels: vec![Level { address, extent, pitch }] })
     }
 
