@@ -81,7 +81,11 @@ pub fn check(
             break;
         }
     }
-    if all.report.summary.launches_checked > 0 && !args.skips(Check::Host) && !linkage.has_address_sanitizer() {
+    if all.report.summary.launches_checked > 0
+        && !args.skips(Check::Host)
+        && linkage.needs_cuda()
+        && !linkage.has_address_sanitizer()
+    {
         all.report
             .summary
             .remark("the bounds of host buffers were not checked: that needs a build with -fsanitize=address");

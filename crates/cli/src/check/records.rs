@@ -10,7 +10,7 @@ use warpcheck_render::{Diagnostic, Repeats, Report, Span, merge};
 use warpcheck_report::{LoadedObject, Record};
 
 use super::progress::Progress;
-use super::resolve::Resolver;
+use super::resolve::{Resolver, is_habit_of_python};
 use crate::suppress::Suppressions;
 
 pub struct Records {
@@ -100,8 +100,11 @@ fn read_program(records: &[Record], resolver: &mut Resolver) -> Report {
             Record::Attached | Record::Progress { .. } => {}
             Record::Objects(loaded) => objects = loaded,
             Record::Finding { id, finding } => {
-                index_of.insert(id, report.diagnostics.len());
-                report.diagnostics.push(resolver.diagnostic(finding, objects));
+                let diagnostic = resolver.diagnostic(finding, objects);
+                if !is_habit_of_python(&diagnostic, objects) {
+                    index_of.insert(id, report.diagnostics.len());
+                    report.diagnostics.push(diagnostic);
+                }
             }
             Record::Count { id, count } => {
                 if let Some(&index) = index_of.get(id) {

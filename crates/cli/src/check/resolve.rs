@@ -6,7 +6,7 @@ use std::path::Path;
 
 use addr2line::Loader;
 use warpcheck_render::{Diagnostic, Location, Span};
-use warpcheck_report::{Finding, Frame, HostStack, LoadedObject, Place};
+use warpcheck_report::{Finding, Frame, HostStack, Kind, Level, LoadedObject, Place};
 
 use super::Program;
 use super::embedded::Embedded;
@@ -99,7 +99,12 @@ impl<'a> Resolver<'a> {
             let Some(object) = objects.iter().find(|object| object.addresses.contains(address)) else { continue };
             let loader = self.objects.entry(object.path.clone()).or_insert_with(|| {
                 let path = std::fs::canonicalize(&object.path).ok().filter(|path| *path != self.library)?;
-                if is_interpreter(&object.path) { None } else { Loader::new(path).ok() }
+                // Lines of Python's own C source, or of its packages', would not tell its user anything.
+                if is_python(&object.path) || object.path.contains("-packages/") {
+                    None
+                } else {
+                    Loader::new(path).ok()
+                }
             });
             let frames = loader.as_ref().and_then(|loader| loader.find_frames(address.wrapping_sub(object.bias)).ok());
             let Some(mut frames) = frames else { continue };
@@ -121,13 +126,16 @@ impl<'a> Resolver<'a> {
     }
 }
 
-/// Lines of Python's own C source would not tell its user anything.
-fn is_interpreter(path: &str) -> bool {
+/// Python's bindings probe with calls that fail, and leave their memory to the end of the process.
+pub fn is_habit_of_python(diagnostic: &Diagnostic, objects: &[LoadedObject]) -> bool {
+    let is_habit =
+        diagnostic.kind == Kind::Leak || (diagnostic.kind, diagnostic.level) == (Kind::ApiError, Level::Note);
+    is_habit && diagnostic.primary.location().is_none() && objects.iter().any(|object| is_python(&object.path))
+}
+
+fn is_python(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    name.starts_with("python")
-        || name.starts_with("libpython")
-        || path.contains("-packages/")
-        || path.contains("/lib-dynload/")
+    name.starts_with("python") || name.starts_with("libpython") || path.contains("/lib-dynload/")
 }
 
 fn device_location(frame: &Frame) -> Location {

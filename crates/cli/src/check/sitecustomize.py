@@ -7,6 +7,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
@@ -37,6 +38,7 @@ def load_our_compilers() -> None:
 
     Ours has none of nvJitLink's functions, so they link through the driver, which keeps PTX.
     """
+    warnings.filterwarnings("ignore", message="libnvJitLink.*too old")
     library = RUN_DIR / "libcuda.so.1"
     names = ["libnvJitLink.so.13"]
     installed = (Path(folder, "nvidia/cu13/lib/libnvrtc.so.13") for folder in sys.path)

@@ -15,7 +15,7 @@ fn clang_compiles_too() {
 #[ignore = "needs numba-cuda"]
 fn numba_kernels_have_their_python_lines() {
     let answer = Folder::new().run("warpcheck run python FIXTURES/python/with_numba.py");
-    answer.exits(1).says("first 1").says("error[out-of-bounds]").says("with_numba.py:8:").says("1 error");
+    answer.exits(1).says("first 1").says("error[out-of-bounds]").says("with_numba.py:8:").says("1 error in 1 launch");
 }
 
 #[test]
