@@ -68,7 +68,7 @@ impl Runtime {
         require_flags(flags, Stream::NON_BLOCKING)?;
         let kind = if flags == 0 { StreamKind::Blocking } else { StreamKind::NonBlocking };
         let (least, greatest) = STREAM_PRIORITIES;
-        Ok(Stream::new(self.scheduler.open_queue(), kind, priority.clamp(greatest, least)))
+        Ok(Stream::new(self.scheduler.open_queue(kind), kind, priority.clamp(greatest, least)))
     }
 
     pub fn stream(&self, handle: u64) -> Result<Arc<Stream>> {
@@ -97,7 +97,7 @@ impl Runtime {
         thread_local! {
             static OWN: OnceCell<Arc<Stream>> = const { OnceCell::new() };
         }
-        let create = || Stream::new(self.scheduler.open_queue(), StreamKind::PerThread, 0);
+        let create = || Stream::new(self.scheduler.open_queue(StreamKind::PerThread), StreamKind::PerThread, 0);
         OWN.try_with(|own| own.get_or_init(create).clone()).unwrap_or_else(|_| self.legacy_stream.clone())
     }
 }

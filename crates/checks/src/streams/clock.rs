@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 /// One operation's position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
-    /// A small index, which a new stream may take over once the host has waited for the old one.
+    /// A small index, which a new stream may take over if all its work will be ordered after the old one's.
     pub stream: usize,
     /// Counts the operations of all streams, from 1, in the order of their submission.
     pub sequence: u64,
@@ -17,7 +17,12 @@ pub struct Clock(SmallVec<[u64; 4]>);
 
 impl Clock {
     pub fn includes(&self, moment: Moment) -> bool {
-        self.0.get(moment.stream).is_some_and(|&latest| latest >= moment.sequence)
+        self.sequence_in(moment.stream) >= moment.sequence
+    }
+
+    /// Of the stream's last operation, or 0.
+    pub fn sequence_in(&self, stream: usize) -> u64 {
+        self.0.get(stream).copied().unwrap_or(0)
     }
 
     pub fn covers(&self, other: &Self) -> bool {

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, LazyLock, Once};
 
 use parking_lot::{Condvar, Mutex};
-use warpcheck_checks::streams::{Clock, Work};
+use warpcheck_checks::streams::{Clock, StreamKind, Work};
 
 pub(crate) use execute::is_in_host_function;
 use queues::Queues;
@@ -49,8 +49,8 @@ impl Scheduler {
         }
     }
 
-    pub fn open_queue(&self) -> usize {
-        self.queues.lock().open()
+    pub fn open_queue(&self, kind: StreamKind) -> usize {
+        self.queues.lock().open(kind)
     }
 
     pub fn close_queue(&self, queue: usize) {

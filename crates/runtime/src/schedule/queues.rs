@@ -105,9 +105,12 @@ impl Queues {
         Self { queues: vec![Queue::default()], ..Self::default() }
     }
 
-    /// Reuses a queue where it can, so that clocks stay short.
-    pub fn open(&mut self) -> usize {
-        let is_spent = |&queue: &usize| self.waited_for.covers(&self.queues[queue].clock);
+    /// Reuses a queue whose operations the new stream would be ordered after anyway, so that clocks stay short.
+    pub fn open(&mut self, kind: StreamKind) -> usize {
+        let is_spent = |&stream: &usize| {
+            let last = Moment { stream, sequence: self.submitted.sequence_in(stream) };
+            self.waited_for.includes(last) || kind != StreamKind::NonBlocking && self.queues[0].clock.includes(last)
+        };
         if let Some(index) = self.closed.iter().position(is_spent) {
             return self.closed.swap_remove(index);
         }
