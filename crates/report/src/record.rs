@@ -19,7 +19,7 @@ pub enum Record {
         id: u64,
         count: u64,
     },
-    /// Totals so far. Written at the first launch and at exit.
+    /// Totals so far.
     Launches {
         checked: u64,
         left_out: u64,

@@ -26,6 +26,8 @@ pub enum Problem {
     NotDevice,
     /// The call takes this side for host memory.
     NotHost(Arc<Allocation>),
+    /// The destination shares bytes with the source.
+    Overlap(Arc<Allocation>),
 }
 
 /// A variable or a heap block of the host, as AddressSanitizer knows it.
@@ -44,6 +46,7 @@ impl Problem {
             Self::Freed(..) => Kind::UseAfterFree,
             Self::OutsideHostObject(object) if object.is_dead(span) => Kind::UseAfterFree,
             Self::NotDevice | Self::NotHost(_) => Kind::WrongMemory,
+            Self::Overlap(_) => Kind::ApiError,
             _ => Kind::OutOfBounds,
         }
     }
@@ -75,6 +78,8 @@ impl Problem {
                 about(new("memory that has been freed", format!("the {side} is no longer allocated")), it),
                 freed,
             ),
+            Self::Overlap(it) => about(new("over its own source", "the two ranges overlap".into()), it)
+                .help("a GPU copies in no fixed order, so the result is undefined. Copy through a second buffer."),
             Self::Null => new("through a null pointer", format!("the {side} is {:#x}", span.address)),
             Self::Unmapped => {
                 new("memory that does not exist", format!("the {side} is {} bytes at {:#x}", span.len, span.address))

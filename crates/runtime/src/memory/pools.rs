@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::Details;
 use crate::operation::Job;
+use crate::process::settings;
 use crate::{Call, Code, Error, MemoryKind, Result, Runtime, Stream, require};
 
 /// An H100's pools grow by this much at a time.
@@ -113,7 +114,9 @@ impl Runtime {
         if let Some(buffer) = self.buffer_at(address) {
             pool.take(bytes);
             let work = self.enqueue(stream, Call::current(), None, Job::Allocate);
-            self.races.lock().allocated(&buffer.allocation, work);
+            if !settings().skip.races {
+                self.races.lock().allocated(&buffer.allocation, work);
+            }
         }
         Ok(address)
     }

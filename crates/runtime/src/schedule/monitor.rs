@@ -41,6 +41,7 @@ impl Runtime {
             let blocked_threads = queues.host.blocked_threads;
             drop(queues);
 
+            self.write_totals();
             running.iter().for_each(|running| tell_progress(running));
             let is_stuck = |it: &Arc<Running>| it.started.elapsed() > TICK && it.launch.is_stuck();
             if running.is_empty() || !has_only_launches || !(is_blocked || is_querying) || !running.iter().all(is_stuck)

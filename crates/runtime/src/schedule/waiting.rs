@@ -13,7 +13,7 @@ use crate::{Code, Error, Result, Runtime};
 
 /// A thread that submits faster than the workers run is held back when the queues take this many bytes.
 const LARGEST_BACKLOG: u64 = 64 << 20;
-/// A launch that has stalled for this long is probably waiting for the host.
+/// A launch or host function that has stalled for this long is probably waiting for the host.
 const STALL: Duration = Duration::from_millis(20);
 /// A host thread that did not ask to wait is held for no longer than this.
 const LONGEST_HOLD: Duration = Duration::from_secs(5);
@@ -95,7 +95,7 @@ impl Runtime {
     fn hold(&self, is_enough: impl Fn(&Queues) -> bool) {
         let start = Instant::now();
         let may_wait_for_host = |state: &State| match state {
-            State::InHostFunction => true,
+            State::InHostFunction => super::is_in_host_function() || start.elapsed() > STALL,
             State::Running(_, pace) => pace.stalled_since.is_some_and(|since| since.elapsed() > STALL),
             State::Queued(_) | State::Taken => false,
         };

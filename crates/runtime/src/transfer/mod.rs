@@ -141,6 +141,10 @@ impl Transfer {
             Some((Problem::NotHost(buffer.allocation.clone()), side.span))
         });
         mistaken.inspect(|(problem, span)| report(call, problem, *span, Level::Warning));
+        let distance = self.to.address.abs_diff(self.from.address);
+        if let Some(buffer) = to.buffer().filter(|_| (1..extent.width).contains(&distance)) {
+            report(call, &Problem::Overlap(buffer.allocation.clone()), to.span, Level::Warning);
+        }
         to.check_host_bounds(call, extent);
         from.check_host_bounds(call, extent);
         Ok(BoundTransfer { to, from, extent })
