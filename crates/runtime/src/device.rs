@@ -85,7 +85,7 @@ impl Runtime {
             let remark = "the program ended without synchronising, so some of its kernels' printf output is lost";
             reporter().write(Record::Remark(remark.into()));
         }
-        if !has_failed && !process::settings().skip.memory {
+        if !has_failed && !crate::error::has_refused() && !process::settings().skip.memory {
             self.report_leaks();
         }
         self.write_totals();

@@ -96,10 +96,16 @@ impl Error {
     }
 }
 
+static REFUSALS: parking_lot::Mutex<Vec<String>> = parking_lot::Mutex::new(Vec::new());
+
+/// Whether something was left undone, which explains why memory is unwritten or unfreed.
+pub(crate) fn has_refused() -> bool {
+    !REFUSALS.lock().is_empty()
+}
+
 /// Says, once for each reason, that something was not checked.
 pub fn refuse(reason: String, place: Option<Place>) {
-    static GIVEN: parking_lot::Mutex<Vec<String>> = parking_lot::Mutex::new(Vec::new());
-    let mut given = GIVEN.lock();
+    let mut given = REFUSALS.lock();
     if !given.contains(&reason) {
         given.push(reason.clone());
         reporter().write(Record::Refused { reason, place });

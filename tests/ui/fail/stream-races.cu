@@ -1,4 +1,4 @@
-// Races between streams, one of each sort.
+// Races between streams, one of each sort, and a copy that races with itself.
 #include <cstdio>
 
 __constant__ int gain;
@@ -40,5 +40,6 @@ int main() {
 
     cudaMemsetAsync(pooled, 1, 256, first); //~ data-race
     cudaFreeAsync(pooled, second); //~ data-race
+    cudaMemcpy(values + 1, values, 64, cudaMemcpyDeviceToDevice); //~ api-error
     cudaFree(values), cudaFree(other);
 }

@@ -76,17 +76,14 @@ int main() {
     total<<<1, 64, 0, one>>>(word, values), total<<<1, 64, 0, two>>>(word, values);
     expect("shared reads and atomics", word, 128);
 
-    // Once a GPU has loaded both kernels, they can run side by side.
     produce<<<1, 1>>>(values, word), consume<<<1, 1>>>(values, word);
     expect("a flag within a stream", values + 1, 42);
     produce<<<1, 1, 0, one>>>(values, word), consume<<<1, 1, 0, two>>>(values, word);
     expect("a flag between kernels", values + 1, 42);
-#ifdef __WARPCHECK__ // No GPU promises to start the second kernel while the first one spins.
-    consume<<<1, 1, 0, two>>>(values, word), produce<<<1, 1, 0, one>>>(values, word);
-#else
-    produce<<<1, 1>>>(values, word), consume<<<1, 1>>>(values, word);
-#endif
+consume<<<1, 1, 0, two>>>(values, word), produce<<<1, 1, 0, one>>>(values, word);
     expect("a flag, with the reader first", values + 1, 42);
+    consume<<<1, 1, 0, two>>>(values, word), bump(one), cudaMemsetAsync(word, 1, sizeof(int), one);
+    expect("a flag that a memset sets", values + 1, 1);
 
     int *scratch;
     cudaMallocAsync(&scratch, BYTES, one), cudaEventRecord(event, one), cudaStreamWaitEvent(two, event);

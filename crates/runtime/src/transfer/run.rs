@@ -10,6 +10,7 @@ use warpcheck_engine::memory::{Allocation, ByteState};
 use warpcheck_report::{Kind, Place};
 
 use super::side::{Memory, Side};
+use crate::error::has_refused;
 use crate::process::{reporter, settings};
 use crate::{Extent, MemoryKind, Runtime};
 
@@ -58,7 +59,7 @@ impl BoundTransfer {
     pub fn run(&self, runtime: &Runtime, work: &Work, recorder: Option<&Recorder>) {
         self.from.record(self.extent, recorder);
         self.to.record(self.extent, recorder);
-        if self.to.is_host_visible() && !settings().skip.uninitialized {
+        if self.to.is_host_visible() && !settings().skip.uninitialized && !has_refused() {
             self.check_written(runtime, work);
         }
         self.to.rows(self.extent).zip(self.from.rows(self.extent)).for_each(|(to, from)| self.copy_row(to, from.start));
