@@ -74,10 +74,10 @@ impl Mask {
         Some(warp * 32 + self.words[warp].ilog2() as usize)
     }
 
-    /// Quicker than `==`, which compares every word.
+    /// Quicker than `==`, which calls `memcmp`.
     #[inline(always)]
     pub fn is(&self, other: &Self) -> bool {
-        self.warps == other.warps && self.warps().all(|warp| self.words[warp] == other.words[warp])
+        self.words.iter().zip(&other.words).fold(0, |differing, (ours, theirs)| differing | ours ^ theirs) == 0
     }
 
     #[inline(always)]

@@ -26,6 +26,24 @@ pub fn level() -> Level {
     *LEVEL
 }
 
+/// A bit for each lane that is not zero. Compilers do not find these instructions by themselves.
+#[inline(always)]
+pub fn non_zero_lanes(lanes: &[u32; 32]) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::*;
+        let quarters: [[__m128i; 4]; 2] = bytemuck::cast(*lanes);
+        // SAFETY: every x86-64 processor has SSE2. Packing saturates, so it keeps a lane zero or not.
+        let zeros = quarters.map(|[a, b, c, d]| unsafe {
+            let bytes = _mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d));
+            _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128())) as u32
+        });
+        !(zeros[0] | zeros[1] << 16)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    lanes.iter().enumerate().fold(0, |bits, (lane, &value)| bits | u32::from(value != 0) << lane)
+}
+
 fn detect() -> Level {
     #[cfg(target_arch = "x86_64")]
     {

@@ -89,7 +89,9 @@ impl Instruction {
     }
 }
 
+/// The tag has a byte to itself, which makes dispatch one load and one jump.
 #[derive(Clone)]
+#[repr(u8)]
 pub(crate) enum Op {
     Compute(Compute),
     Special(Special),

@@ -9,6 +9,7 @@ use warpcheck_ptx::Space;
 
 use super::extent::{Extent, Home};
 use crate::ir::{Memory, Source, is_wide};
+use crate::memory::transfer::Places;
 use crate::memory::{Layout, Region, Spread, window};
 use crate::schedule::{Machine, PatternLayout};
 use crate::values::{Shape, lane_bits};
@@ -48,7 +49,8 @@ pub(super) struct Part<'a> {
 
 enum Offsets {
     Uniform,
-    Regular(Arc<Layout>),
+    /// Borrowed from the history of the access.
+    Regular(PatternLayout),
     Scattered(Vec<u32>),
 }
 
@@ -85,7 +87,7 @@ impl Machine<'_> {
         if let Some(extent) = good {
             let spread = match &offsets {
                 Offsets::Uniform => Spread::Uniform,
-                Offsets::Regular(layout) => Spread::Regular(layout),
+                Offsets::Regular(known) => Spread::Regular(&known.layout),
                 Offsets::Scattered(offsets) => Spread::Scattered(offsets),
             };
             let start = extent.offset(address);
@@ -96,8 +98,10 @@ impl Machine<'_> {
         }
         let is_done = good.is_some();
         self.put_back(extent, request.memory.id);
-        if let Offsets::Scattered(offsets) = offsets {
-            self.learned.offsets = offsets;
+        match offsets {
+            Offsets::Uniform => {}
+            Offsets::Regular(known) => self.learned.accesses[request.memory.id as usize].layout = Some(known),
+            Offsets::Scattered(offsets) => self.learned.offsets = offsets,
         }
         is_done
     }
@@ -161,17 +165,18 @@ impl Machine<'_> {
         if pattern == 0 {
             return Some(Addresses { lowest: base, highest: 0, bits: 0, offsets: Offsets::Uniform });
         }
-        let Some((least, layout)) = self.layout_of(pattern, request) else { return self.scattered_addresses(request) };
+        let Some(known) = self.layout_of(pattern, request) else { return self.scattered_addresses(request) };
+        let (highest, bits) = (known.layout.highest, known.layout.bits);
         Some(Addresses {
-            lowest: base.wrapping_add_signed(least),
-            highest: layout.highest,
-            bits: layout.bits,
-            offsets: Offsets::Regular(layout),
+            lowest: base.wrapping_add_signed(known.least),
+            highest,
+            bits,
+            offsets: Offsets::Regular(known),
         })
     }
 
     #[inline(always)]
-    fn layout_of(&mut self, pattern: u32, request: Request<'_>) -> Option<(i64, Arc<Layout>)> {
+    fn layout_of(&mut self, pattern: u32, request: Request<'_>) -> Option<PatternLayout> {
         let history = &self.learned.accesses[request.memory.id as usize];
         if !history
             .layout
@@ -182,7 +187,7 @@ impl Machine<'_> {
         }
         let history = &mut self.learned.accesses[request.memory.id as usize];
         history.credit.hit();
-        history.layout.as_ref().map(|known| (known.least, known.layout.clone()))
+        history.layout.take()
     }
 
     fn learn_layout(&mut self, pattern: u32, request: Request<'_>) -> Option<()> {
@@ -235,6 +240,18 @@ impl<'a> Part<'a> {
         self.start + u64::from(self.spread.offset(lane))
     }
 
+    /// Where the elements lie that are `skip` bytes into each lane's access.
+    #[inline(always)]
+    pub fn places(&self, memory: Region<'a>, skip: u64) -> Places<'a> {
+        Places {
+            memory,
+            start: (self.start + skip) as usize,
+            highest: self.highest,
+            spread: self.spread,
+            lanes: self.lanes,
+        }
+    }
+
     /// The part made of `lanes`, which all have the address of `lane`.
     pub fn at_lane(&self, lane: usize, lanes: &'a Mask) -> Self {
         let address = self.address + u64::from(self.spread.offset(lane));
@@ -272,23 +289,33 @@ vectorised! {
         const MIDDLE: u32 = 1 << 31;
         let first = lanes.first_lane()?;
         let origin = addresses.warp::<L>(first / 32)[first % 32].into().wrapping_sub(MIDDLE.into());
-        let (mut least, mut most, mut far) = (MIDDLE, MIDDLE, 0);
+        let (mut least, mut most, mut far) = ([MIDDLE; 8], [MIDDLE; 8], [0; 8]);
         for warp in lanes.warps() {
-            let (addresses, offsets, chosen) = (addresses.warp::<L>(warp), &mut offsets[warp], lane_bits(lanes.word(warp)));
+            let (addresses, chosen) = (addresses.warp::<L>(warp), lane_bits(lanes.word(warp)));
+            let (mut low, mut high) = ([0; 32], [0; 32]);
             for lane in 0..32 {
                 let distance: u64 = L::truncate(addresses[lane].into().wrapping_sub(origin)).into();
-                let offset = distance as u32 & chosen[lane] | MIDDLE & !chosen[lane];
-                far |= (distance >> 32) as u32 & chosen[lane];
-                (least, most, offsets[lane]) = (least.min(offset), most.max(offset), offset);
+                low[lane] = (distance as u32 ^ MIDDLE) & chosen[lane] ^ MIDDLE;
+                high[lane] = (distance >> 32) as u32 & chosen[lane];
             }
+            for (low, high) in low.as_chunks::<8>().0.iter().zip(high.as_chunks::<8>().0) {
+                for k in 0..8 {
+                    (least[k], most[k], far[k]) = (least[k].min(low[k]), most[k].max(low[k]), far[k] | high[k]);
+                }
+            }
+            offsets[warp] = low;
         }
-        let mut bits = 0;
+        let (least, most) = (least.into_iter().fold(MIDDLE, u32::min), most.into_iter().fold(MIDDLE, u32::max));
+        let mut bits = [0; 8];
         for warp in lanes.warps() {
-            for offset in &mut offsets[warp] {
-                *offset -= least;
-                bits |= *offset;
+            for eight in offsets[warp].as_chunks_mut::<8>().0 {
+                for k in 0..8 {
+                    eight[k] -= least;
+                    bits[k] |= eight[k];
+                }
             }
         }
+        let [far, bits] = [far, bits].map(|all| all.into_iter().fold(0, |all, one| all | one));
         (far == 0).then_some((origin.wrapping_add(least.into()), most - least, bits))
     }
 }

@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 
-use warpcheck_alu::{Input, Lane, Mask, set_bits};
+use warpcheck_alu::{Input, Lane, Mask};
 
 use super::address::{Part, Request};
 use super::extent::Home;
 use super::load::excuse;
 use crate::ir::{Memory, Source, Update};
-use crate::memory::{Region, for_each_lane};
+use crate::memory::{Region, for_each_bit, for_each_lane};
 use crate::schedule::{Machine, Step};
 use crate::values::{Rows, Stain, Taint};
 use crate::{Access, AccessKind, UndefinedUse};
@@ -160,18 +160,16 @@ impl Work<'_> {
     /// By far the most frequent atomic. It need not be one here, since one worker at a time runs a block.
     #[inline(never)]
     fn add_to_shared_words<L: Lane>(&self, olds: &mut [L]) -> bool {
-        let (region, mut added) = (self.region, 0);
-        let (start, spread) = (self.part.start as usize, self.part.spread);
+        let (words, mut added) = (self.region.elements::<u32>(self.part.start as usize, self.part.highest), 0);
         for warp in self.part.lanes.warps() {
-            let (values, offsets, olds) =
-                (self.values.warp::<u32>(warp), spread.offsets_of_warp(warp), &mut olds[warp * 32..][..32]);
-            for lane in set_bits(self.part.lanes.word(warp)) {
-                let offset = start + offsets[lane] as usize;
-                let old = region.load(offset, 4);
-                region.store(offset, 4, old + u64::from(values[lane]));
-                olds[lane] = L::truncate(old);
-                added |= values[lane];
-            }
+            let (values, offsets) = (self.values.warp::<u32>(warp), self.part.spread.offsets_of_warp(warp));
+            let olds = &mut olds.as_chunks_mut::<32>().0[warp];
+            for_each_bit(self.part.lanes.word(warp), |lane| {
+                let (offset, value) = (offsets[lane], values[lane]);
+                let old = words.load(offset);
+                words.store(offset, old + u64::from(value));
+                (olds[lane], added) = (L::truncate(old), added | value);
+            });
         }
         added != 0
     }

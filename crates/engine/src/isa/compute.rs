@@ -7,7 +7,7 @@ use crate::schedule::{Machine, Step};
 use crate::values::{Shape, Taint, derive_shape, propagate};
 
 impl Machine<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn compute(&mut self, step: Step<'_>, compute: &Compute) {
         let (sources, output) = (step.instruction.inputs.as_slice(), step.instruction.outputs[0]);
         let registers = &self.block.registers;

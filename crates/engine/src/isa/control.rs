@@ -1,6 +1,6 @@
 //! Jumps, loops and exits.
 
-use warpcheck_alu::{Input, Mask, vectorised};
+use warpcheck_alu::{Input, Mask, simd};
 
 use crate::ir::{Instruction, Op, Source};
 use crate::schedule::random::mix;
@@ -14,7 +14,7 @@ impl Machine<'_> {
         if target < self.block.groups.meeting_pc { Next::Run } else { Next::Switch }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn branch(&mut self, group: &mut Group, instruction: &Instruction, taken: u32, otherwise: u32) -> Next {
         let predicate = instruction.inputs[0];
         self.require_defined(group.frame.site(), &group.lanes, predicate, UndefinedUse::Branch);
@@ -86,7 +86,7 @@ impl Machine<'_> {
     }
 
     /// Those of `lanes` in which a predicate has the value `wanted`.
-    #[inline]
+    #[inline(always)]
     pub fn lanes_where(&mut self, predicate: Source, wanted: bool, lanes: &Mask) -> Mask {
         let registers = &mut self.block.registers;
         registers.prepare(0, predicate, false, &self.learned.patterns);
@@ -109,17 +109,11 @@ impl Machine<'_> {
     }
 }
 
-vectorised! {
-    fn select_lanes(predicate: Input<'_>, flip: u32, lanes: &Mask) -> Mask {
-        let mut selected = Mask::EMPTY;
-        for warp in lanes.warps() {
-            let values = predicate.warp::<u32>(warp);
-            let mut word = 0;
-            for (lane, &value) in values.iter().enumerate() {
-                word |= if value != 0 { 1 << lane } else { 0 };
-            }
-            selected.set_word(warp, (word ^ flip) & lanes.word(warp));
-        }
-        selected
+#[inline(always)]
+fn select_lanes(predicate: Input<'_>, flip: u32, lanes: &Mask) -> Mask {
+    let mut selected = Mask::EMPTY;
+    for warp in lanes.warps() {
+        selected.set_word(warp, (simd::non_zero_lanes(predicate.warp(warp)) ^ flip) & lanes.word(warp));
     }
+    selected
 }

@@ -94,6 +94,9 @@ impl Machine<'_> {
         let guard = self.lock_if_strong(request, part);
         let block = &mut *self.block;
         let region = part.home.region(self.launch, &block.shared);
+        if let (Home::Global(_), Some(region)) = (part.home, region) {
+            transfer::prefetch_next(&part.places(region, 0));
+        }
         let mut is_defined = true;
         for (index, element) in (0..).zip(elements.iter_mut()) {
             let start = part.start + index * u64::from(size);
@@ -105,7 +108,7 @@ impl Machine<'_> {
                 element.rows = block.registers.blank(size == 8);
             }
             match region {
-                Some(region) => transfer::gather(region, start, part.spread, part.lanes, size, &mut element.rows),
+                Some(region) => transfer::gather(&part.places(region, start - part.start), size, &mut element.rows),
                 None => is_defined &= block.local.load(start, part.spread, part.lanes, size, &mut element.rows),
             }
         }

@@ -31,6 +31,9 @@ impl Machine<'_> {
             (registers.lane(values[(byte / size) as usize], lane, patterns) >> (byte % size * 8)) as u8
         };
         let region = part.home.region(self.launch, &block.shared);
+        if let (Home::Global(_), Some(region)) = (part.home, region) {
+            transfer::prefetch_next(&part.places(region, 0));
+        }
         let mut is_change = false;
         if let Some(event) = region.and_then(|region| part.event(request, region)) {
             let event = Access { new_byte: &new_byte, ..event };
@@ -43,7 +46,7 @@ impl Machine<'_> {
         for (position, &value) in values.iter().enumerate() {
             let (start, input) = (part.start + position as u64 * u64::from(size), registers.input(position, value));
             match region {
-                Some(region) => transfer::scatter(region, start, part.spread, part.lanes, size, input),
+                Some(region) => transfer::scatter(&part.places(region, start - part.start), size, input),
                 None => block.local.store(start, part.spread, part.lanes, size, input),
             }
         }

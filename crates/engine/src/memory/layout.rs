@@ -174,13 +174,13 @@ fn for_each_stretch(lanes: &Mask, mut visit: impl FnMut(u32, u32)) {
     }
 }
 
-/// Visits each lane, by a plain loop where a warp is whole.
 #[inline(always)]
 pub fn for_each_lane(lanes: &Mask, mut visit: impl FnMut(usize)) {
-    for warp in lanes.warps() {
-        match lanes.word(warp) {
-            u32::MAX => (warp * 32..warp * 32 + 32).for_each(&mut visit),
-            word => set_bits(word).for_each(|bit| visit(warp * 32 + bit)),
-        }
-    }
+    lanes.warps().for_each(|warp| for_each_bit(lanes.word(warp), |bit| visit(warp * 32 + bit)));
+}
+
+/// Visits each lane of a warp, by a plain loop if it is whole.
+#[inline(always)]
+pub fn for_each_bit(word: u32, visit: impl FnMut(usize)) {
+    if word == u32::MAX { (0..32).for_each(visit) } else { set_bits(word).for_each(visit) }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
 
-use super::{Spread, for_each_lane};
+use super::{Spread, for_each_bit, for_each_lane};
 use crate::ir::Argument;
 use crate::values::lane_bits;
 
@@ -47,11 +47,14 @@ impl LocalMemory {
             (_, 4) => {
                 let (into, mut all): (&mut [u32], _) = (bytemuck::cast_slice_mut(into), u32::MAX);
                 let (words, states): (&[u32], &[u32]) = (bytemuck::cast_slice(words), bytemuck::cast_slice(states));
-                for_each_lane(lanes, |lane| {
-                    let index = self.index(start + u64::from(spread.offset(lane)), lane);
-                    into[lane] = words[index];
-                    all &= states[index];
-                });
+                for warp in lanes.warps() {
+                    let offsets = spread.offsets_of_warp(warp);
+                    for_each_bit(lanes.word(warp), |bit| {
+                        let index = self.index(start + u64::from(offsets[bit]), warp * 32 + bit);
+                        into[warp * 32 + bit] = words[index];
+                        all &= states[index];
+                    });
+                }
                 all == u32::MAX
             }
             _ => lanes.lanes().fold(true, |is_written, lane| {
@@ -71,6 +74,13 @@ impl LocalMemory {
         match (spread, size) {
             (Spread::Uniform, 8) => store_rows::<u64>(words, states, warps, start as usize, 8, lanes, from),
             (Spread::Uniform, _) => store_rows::<u32>(words, states, warps, start as usize, size, lanes, from),
+            (_, 4) => lanes.warps().for_each(|warp| {
+                let (from, offsets) = (from.warp::<u32>(warp), spread.offsets_of_warp(warp));
+                for_each_bit(lanes.word(warp), |bit| {
+                    let row = (start as usize + offsets[bit] as usize) / 4 * warps + warp;
+                    (words[row].0[bit], states[row].0[bit]) = (from[bit], u32::MAX);
+                });
+            }),
             _ => for_each_lane(lanes, |lane| {
                 let (offset, value) = (start + u64::from(spread.offset(lane)), from.lane(size == 8, lane));
                 for half in 0..size.div_ceil(4) {

@@ -16,7 +16,7 @@ pub(crate) mod window;
 pub use allocation::{Allocation, MemoryKind, Origin};
 pub use buffer::Buffer;
 pub use definedness::{ByteState, word_masks};
-pub use layout::{Layout, Run, Spread, for_each_lane};
+pub use layout::{Layout, Run, Spread, for_each_bit, for_each_lane};
 pub(crate) use region::Region;
 pub use space::{AddressSpace, Located, OutOfMemory};
 pub(crate) use storage::Storage;

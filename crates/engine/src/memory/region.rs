@@ -2,10 +2,13 @@
 //!
 //! A guest's race must not be undefined behaviour here, so no Rust reference to these bytes is ever made. Single
 //! values move as atomics, and runs through inline assembly, which counts as moving each byte atomically.
+//! Relaxed order is enough: in a kernel with fences, each strong access holds its buffer's lock.
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use warpcheck_alu::simd::Level;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
@@ -25,7 +28,7 @@ macro_rules! with_cell {
         }
     };
     (@ $atomic:ident, $pointer:expr, $cell:ident, $body:expr) => {{
-        // SAFETY: the pointer came from `Region::cell`, which checked its bounds and its alignment.
+        // SAFETY: the pointer came from a `cell` method, which keeps it in bounds and aligned.
         let $cell = unsafe { $atomic::from_ptr($pointer.cast()) };
         $body
     }};
@@ -44,13 +47,13 @@ impl Region<'_> {
     #[inline(always)]
     pub fn load(&self, offset: usize, size: usize) -> u64 {
         let pointer = self.cell(offset, size);
-        with_cell!(size, pointer, |cell| cell.load(Acquire).into())
+        with_cell!(size, pointer, |cell| cell.load(Relaxed).into())
     }
 
     #[inline(always)]
     pub fn store(&self, offset: usize, size: usize, value: u64) {
         let pointer = self.cell(offset, size);
-        with_cell!(size, pointer, |cell| cell.store(value as _, Release));
+        with_cell!(size, pointer, |cell| cell.store(value as _, Relaxed));
     }
 
     /// Replaces a value atomically and returns the old one.
@@ -67,14 +70,44 @@ impl Region<'_> {
     pub fn read(&self, offset: usize, into: &mut [u8]) {
         let from = self.span(offset, into.len());
         // SAFETY: both sides hold `into.len()` bytes, and a reference never overlaps a region.
-        unsafe { copy(from, into.as_mut_ptr(), into.len()) }
+        unsafe { copy(from, into.as_mut_ptr(), into.len(), Level::Portable) }
+    }
+
+    /// As `read`, for code that is compiled for the processor's own level and so expects wide registers in use.
+    #[inline(always)]
+    pub fn read_wide(&self, offset: usize, into: &mut [u8]) {
+        let from = self.span(offset, into.len());
+        // SAFETY: as in `read`, and the level is the processor's.
+        unsafe { copy(from, into.as_mut_ptr(), into.len(), warpcheck_alu::simd::level()) }
     }
 
     #[inline(always)]
     pub fn write(&self, offset: usize, from: &[u8]) {
         let into = self.span(offset, from.len());
         // SAFETY: as in `read`.
-        unsafe { copy(from.as_ptr(), into, from.len()) }
+        unsafe { copy(from.as_ptr(), into, from.len(), Level::Portable) }
+    }
+
+    /// Asks the processor to start fetching `len` bytes, which may lie outside the region.
+    #[inline(always)]
+    pub fn prefetch(&self, offset: usize, len: usize) {
+        #[cfg(target_arch = "x86_64")]
+        for line in 0..len.div_ceil(64) {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            // SAFETY: a prefetch accesses nothing, whatever its address.
+            unsafe { _mm_prefetch::<_MM_HINT_T1>(self.start.wrapping_add(offset + line * 64).cast()) };
+        }
+    }
+
+    /// The elements from `start` to `highest` bytes above it, checked once for any number of accesses.
+    #[inline(always)]
+    pub fn elements<E>(&self, start: usize, highest: u32) -> Elements<'_, E> {
+        self.span(start, highest as usize + size_of::<E>());
+        Elements {
+            start: self.cell(start, size_of::<E>()),
+            last: highest as usize / size_of::<E>(),
+            owner: PhantomData,
+        }
     }
 
     #[inline(always)]
@@ -91,22 +124,58 @@ impl Region<'_> {
     }
 }
 
+/// An offset beyond the last element stands for the last, so an access needs no branch.
+pub(crate) struct Elements<'a, E> {
+    start: *mut u8,
+    last: usize,
+    owner: PhantomData<&'a [E]>,
+}
+
+#[allow(clippy::useless_conversion, clippy::unnecessary_cast, reason = "one body serves every width")]
+impl<E> Elements<'_, E> {
+    #[inline(always)]
+    pub fn load(&self, offset: u32) -> u64 {
+        with_cell!(size_of::<E>(), self.cell(offset), |cell| cell.load(Relaxed).into())
+    }
+
+    #[inline(always)]
+    pub fn store(&self, offset: u32, value: u64) {
+        with_cell!(size_of::<E>(), self.cell(offset), |cell| cell.store(value as _, Relaxed));
+    }
+
+    #[inline(always)]
+    fn cell(&self, offset: u32) -> *mut u8 {
+        debug_assert!(offset as usize / size_of::<E>() <= self.last);
+        self.start.wrapping_add((offset as usize / size_of::<E>()).min(self.last) * size_of::<E>())
+    }
+}
+
 /// # Safety
-/// `from` and `into` must be valid for `len` bytes and not overlap.
+/// `from` and `into` must be valid for `len` bytes and not overlap, and the processor must have `level`.
 #[inline(always)]
-unsafe fn copy(from: *const u8, into: *mut u8, len: usize) {
+unsafe fn copy(from: *const u8, into: *mut u8, len: usize, level: Level) {
     let mut done = 0;
     #[cfg(target_arch = "x86_64")]
     if len >= 32 {
+        use std::arch::asm;
+        // One wide store, since a wide load of two narrow ones stalls.
         let move_32_bytes = |at: usize| {
-            // SAFETY: each call below has `at + 32 <= len`.
+            // SAFETY: each call below has `at + 32 <= len`, and the first form runs only where it exists.
             unsafe {
-                std::arch::asm!(
-                    "movups {low}, [{from} + {at}]", "movups {high}, [{from} + {at} + 16]",
-                    "movups [{into} + {at}], {low}", "movups [{into} + {at} + 16], {high}",
-                    from = in(reg) from, into = in(reg) into, at = in(reg) at,
-                    low = out(xmm_reg) _, high = out(xmm_reg) _, options(nostack, preserves_flags),
-                );
+                if level >= Level::Avx2 {
+                    asm!(
+                        "vmovups ymm15, [{from} + {at}]", "vmovups [{into} + {at}], ymm15",
+                        from = in(reg) from, into = in(reg) into, at = in(reg) at,
+                        out("xmm15") _, options(nostack, preserves_flags),
+                    );
+                } else {
+                    asm!(
+                        "movups {low}, [{from} + {at}]", "movups {high}, [{from} + {at} + 16]",
+                        "movups [{into} + {at}], {low}", "movups [{into} + {at} + 16], {high}",
+                        from = in(reg) from, into = in(reg) into, at = in(reg) at,
+                        low = out(xmm_reg) _, high = out(xmm_reg) _, options(nostack, preserves_flags),
+                    );
+                }
             }
         };
         while done + 32 < len {
@@ -118,7 +187,7 @@ unsafe fn copy(from: *const u8, into: *mut u8, len: usize) {
     while done < len {
         // SAFETY: `done < len`.
         unsafe {
-            AtomicU8::from_ptr(into.add(done)).store((*from.add(done).cast::<AtomicU8>()).load(Acquire), Release)
+            AtomicU8::from_ptr(into.add(done)).store((*from.add(done).cast::<AtomicU8>()).load(Relaxed), Relaxed)
         };
         done += 1;
     }

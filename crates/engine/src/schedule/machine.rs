@@ -1,6 +1,6 @@
 //! The interpreter: runs one block until it ends, waits or has had its turn.
 
-use warpcheck_alu::Mask;
+use warpcheck_alu::{Mask, vectorised};
 
 use super::{Block, Group, LaunchState, Learned, Outcome, State};
 use crate::ir::{Instruction, Op};
@@ -56,7 +56,7 @@ impl Machine<'_> {
     pub(super) fn run(&mut self) -> Pause {
         loop {
             if let Some(mut group) = self.block.groups.next(&self.kernel.functions, &mut self.block.registers) {
-                if let Next::End(outcome) = self.execute(&mut group) {
+                if let Next::End(outcome) = execute(self, &mut group) {
                     return Pause::Ended(outcome);
                 }
                 if self.fuel <= 0 && !self.block.live.is_empty() {
@@ -77,6 +77,7 @@ impl Machine<'_> {
         }
     }
 
+    #[inline(always)]
     fn execute(&mut self, group: &mut Group) -> Next {
         let kernel = self.kernel;
         self.block.watch.iter_mut().for_each(|watch| watch.note_running(&group.lanes));
@@ -168,5 +169,12 @@ impl Machine<'_> {
         }
         self.block.groups.park(group);
         if yields { Pause::Yielded } else { Pause::Busy }
+    }
+}
+
+vectorised! {
+    /// Operands that are written with narrow stores and read with wide loads would stall every instruction.
+    fn execute(machine: &mut Machine<'_>, group: &mut Group) -> Next {
+        machine.execute(group)
     }
 }

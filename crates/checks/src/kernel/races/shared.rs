@@ -18,7 +18,9 @@ use super::record::{Class, Classes, Record};
 const MOST_ENTRIES: usize = 8192;
 const MOST_OFFSETS: usize = 1 << 18;
 const MOST_COMPARED: usize = 192;
-/// A loop's accesses are looked for among this many of the latest.
+const MOST_LAYOUTS: usize = 24;
+/// Once a log is no longer short, a loop's accesses are looked for among the latest entries.
+const SHORT_LOG: usize = 32;
 const RECENT: usize = 6;
 
 pub(super) struct SharedShadow {
@@ -31,7 +33,8 @@ pub(super) struct SharedShadow {
 struct ArrayShadow {
     reads: Vec<Entry>,
     writes: Vec<Entry>,
-    /// What irregular entries refer to.
+    /// What entries refer to. Layouts stay from one barrier to the next, which spares counting references to them.
+    layouts: Vec<Arc<Layout>>,
     masks: Vec<Mask>,
     offsets: Vec<u32>,
     classes: Classes,
@@ -47,7 +50,7 @@ struct Entry {
 }
 
 enum Lanes {
-    Regular(Arc<Layout>),
+    Regular { layout: usize },
     Uniform { mask: usize },
     Scattered { mask: usize, offsets: usize },
 }
@@ -121,7 +124,8 @@ impl ArrayShadow {
                 return true;
             }
             match (&entry.lanes, access.spread) {
-                (Lanes::Regular(old), Spread::Regular(new)) => {
+                (Lanes::Regular { layout }, Spread::Regular(new)) => {
+                    let old = &self.layouts[*layout];
                     let distance = access.hull.start.wrapping_sub(entry.hull.start) as i64;
                     let is_repeat =
                         old.id == new.id && distance == 0 && new.closest >= access.size.max(entry.stamp.size.into());
@@ -146,12 +150,13 @@ impl ArrayShadow {
             entry.stamp.site == stamp.site
                 && entry.hull == hull
                 && match (&entry.lanes, spread) {
-                    (Lanes::Regular(old), Spread::Regular(new)) => old.id == new.id,
+                    (Lanes::Regular { layout }, Spread::Regular(new)) => Arc::ptr_eq(&self.layouts[*layout], new),
                     (Lanes::Uniform { mask }, Spread::Uniform) => self.masks[*mask].is(lanes),
                     _ => false,
                 }
         };
-        if let Some(entry) = entries.iter_mut().rev().take(RECENT).find(is_same) {
+        let recent = if entries.len() < SHORT_LOG { 0 } else { RECENT };
+        if let Some(entry) = entries.iter_mut().rev().take(recent).find(is_same) {
             return entry.stamp = stamp;
         }
         let mut mask = || {
@@ -161,7 +166,11 @@ impl ArrayShadow {
             self.masks.len() - 1
         };
         let lanes = match spread {
-            Spread::Regular(layout) => Lanes::Regular(layout.clone()),
+            Spread::Regular(layout) => {
+                let known = self.layouts.iter().rev().take(MOST_LAYOUTS).position(|known| Arc::ptr_eq(known, layout));
+                self.layouts.extend(known.is_none().then(|| layout.clone()));
+                Lanes::Regular { layout: self.layouts.len() - 1 - known.unwrap_or(0) }
+            }
             Spread::Uniform => Lanes::Uniform { mask: mask() },
             Spread::Scattered(offsets) => {
                 self.offsets.extend_from_slice(offsets);
@@ -175,7 +184,7 @@ impl ArrayShadow {
         self.is_paged = true;
         for entry in self.writes.iter().chain(&self.reads) {
             let (spread, lanes) = match entry.lanes {
-                Lanes::Regular(ref layout) => (Spread::Regular(layout), &layout.lanes),
+                Lanes::Regular { layout } => (Spread::Regular(&self.layouts[layout]), &self.layouts[layout].lanes),
                 Lanes::Uniform { mask } => (Spread::Uniform, &self.masks[mask]),
                 Lanes::Scattered { mask, offsets } => (Spread::Scattered(&self.offsets[offsets..]), &self.masks[mask]),
             };
@@ -193,6 +202,9 @@ impl ArrayShadow {
         self.writes.clear();
         self.masks.clear();
         self.offsets.clear();
+        if self.layouts.len() > MOST_LAYOUTS {
+            self.layouts.clear();
+        }
     }
 }
 
