@@ -6,7 +6,7 @@ use crate::{Format, Geometry};
 pub enum Shape {
     /// Linear memory, indexed by one integer.
     Buffer,
-    /// One or two dimensions, in any number of layers. The hardware treats a line as a plane of height 1.
+    /// One or two dimensions, in any number of layers. The hardware filters a line without layers as a plane.
     Plane,
     Volume,
     /// Six faces for each layer.

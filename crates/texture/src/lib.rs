@@ -34,13 +34,15 @@ pub struct Texture {
 
 impl Texture {
     pub fn new(image: Image, mut sampler: Sampler) -> Self {
-        sampler.normalised_coordinates |= image.shape == Shape::Cube || image.is_mipmapped;
+        sampler.normalised_coordinates |= image.shape == Shape::Cube;
         for mode in &mut sampler.address_modes {
             let repeats = matches!(mode, AddressMode::Wrap | AddressMode::Mirror);
             if repeats && !sampler.normalised_coordinates || sampler.seamless && image.shape == Shape::Cube {
                 *mode = AddressMode::Clamp;
             }
         }
+        // This comes too late to let a mipmap wrap or mirror.
+        sampler.normalised_coordinates |= image.is_mipmapped;
         sampler.normalised_reads &= image.format.can_be_normalised();
         sampler.srgb &=
             sampler.normalised_reads && (image.format.kind, image.format.bits) == (ChannelKind::Unsigned, 8);

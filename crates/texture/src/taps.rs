@@ -76,7 +76,11 @@ impl Texture {
         } else {
             spot.first[2] = request.layer.min(level.size(2) - 1).into();
         }
-        let axes = if self.image.shape == Shape::Volume { 3 } else { 2 };
+        let axes = match (self.image.shape, level.extent) {
+            (Shape::Volume, _) => 3,
+            (_, [_, 0, 1..]) => 1,
+            _ => 2,
+        };
         for (axis, coordinate) in coordinates.into_iter().enumerate().take(axes) {
             let position = position(coordinate, level.size(axis), self.normalised_bits);
             let (index, fraction) = if is_linear { between(position) } else { nearest(position) };

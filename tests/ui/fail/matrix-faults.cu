@@ -11,7 +11,7 @@ __global__ void product(const half *in, float *out, int stride, int first_row, b
     A a;
     B b;
     C c;
-    load_matrix_sync(a, in + 16 * first_row, 16); //~ out-of-bounds
+    load_matrix_sync(a, in + 16 * first_row + threadIdx.x / 32 * 256, 16); //~ out-of-bounds
     load_matrix_sync(b, in, stride); //~ misaligned
     if (clears) fill_fragment(c, 0);
     else load_matrix_sync(c, out + 256, 16, mem_row_major); //~ uninitialized

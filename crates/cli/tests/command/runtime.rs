@@ -6,9 +6,12 @@ use crate::{FIXTURES, Folder};
 
 #[test]
 fn queries_and_misuse_get_the_answers_of_an_h100() {
-    let answer = Folder::new().run("warpcheck run FIXTURES/api-answers.cu").exits(1);
-    let recorded = fs::read_to_string(format!("{FIXTURES}/api-answers.out")).unwrap();
-    assert!(answer.stdout == recorded, "{}", similar::TextDiff::from_lines(&recorded, &answer.stdout).unified_diff());
+    for program in ["api-answers", "texture-answers"] {
+        let answer = Folder::new().run(&format!("warpcheck run FIXTURES/{program}.cu")).exits(1);
+        let recorded = fs::read_to_string(format!("{FIXTURES}/{program}.out")).unwrap();
+        let difference = similar::TextDiff::from_lines(&recorded, &answer.stdout);
+        assert!(answer.stdout == recorded, "{}", difference.unified_diff());
+    }
 }
 
 #[test]

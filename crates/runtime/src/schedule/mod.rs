@@ -57,6 +57,10 @@ impl Scheduler {
         self.queues.lock().closed.push(queue);
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.queues.lock().is_empty()
+    }
+
     pub fn everything(&self) -> Clock {
         self.queues.lock().submitted.clone()
     }

@@ -73,7 +73,7 @@ impl Runtime {
     pub(super) fn retire(&self, handles: impl IntoIterator<Item = u64>) {
         let mut retired = self.textures.retired.lock();
         retired.extend(handles);
-        if !self.has_unfinished_work() {
+        if self.scheduler.is_idle() {
             retired.drain(..).for_each(|handle| self.device.textures.remove(handle));
         }
     }
