@@ -69,9 +69,10 @@ struct Args {
 
 fn main() -> ExitCode {
     cli::main(|args: Args| {
+        let device = args.common.device()?;
         let puzzle = Puzzle::new(args.lists()?, args.tolerance)?;
         output::require_writable(&args.svg)?;
-        let (device, settings) = (args.common.device()?, args.settings());
+        let settings = args.settings();
         settings.validate(&puzzle)?;
         eprintln!("seed {}", settings.seed);
         let mut monitor = Monitor::new(&puzzle, &device, (!args.no_log).then_some(&args.output_file))?;

@@ -32,6 +32,7 @@ struct Args {
 
 fn main() -> ExitCode {
     cli::main(|args: Args| {
+        let device = args.common.device()?;
         output::require_writable(&args.output)?;
         let (source, map) = match args.source.as_ref().zip(args.index.as_ref()) {
             Some((source, index)) => (Array::read(source)?, Array::read(index)?),
@@ -40,7 +41,6 @@ fn main() -> ExitCode {
         require!(map.dtype().kind != Kind::Bool, "the indices must be integers, not a mask: use numpy.flatnonzero");
         let map = map.widened()?;
 
-        let device = args.common.device()?;
         let out = gather_array(&device, &source, &map)?;
         if args.common.check {
             compare(&out, &gather_array(&Device::Cpu, &source, &map)?)?;

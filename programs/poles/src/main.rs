@@ -50,12 +50,12 @@ struct Args {
 
 fn main() -> ExitCode {
     cli::main(|args: Args| {
+        let device = args.common.device()?;
         let specs = args.specs()?;
         let cutoff = args.cutoff.map(|frequency| Cutoff::new(frequency, args.sample_rate)).transpose()?;
         require!(args.points > 0, "--points must be at least 1");
         output::require_writable(args.response.iter().chain(&args.plot))?;
 
-        let device = args.common.device()?;
         let formula = if args.bare { Formula::Bare } else { Formula::Chebyshev };
         let prototypes = design(&device, &specs, formula, args.precision)?;
         if args.common.check {

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 
 fn main() -> ExitCode {
     cli::main(|args: Args| {
+        let device = args.common.device()?;
         let (model, metric) = args.model()?;
         output::require_writable([&args.output, &args.plot, &args.raw].into_iter().flatten())?;
-        let device = args.common.device()?;
         let needed = |pass| memory_needed(&device, &model, args.precision, pass);
         let pass = match &device {
             Device::Gpu(gpu) if gpu.require_memory(needed(Pass::Fused)).is_err() => Pass::Single,

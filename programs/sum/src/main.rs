@@ -41,17 +41,18 @@ enum Type {
 
 fn main() -> ExitCode {
     cli::main(|args: Args| {
+        let device = args.common.device()?;
         let array = match &args.values {
             Some(path) => Array::read(path)?.widened()?,
             None => ramp(args.r#type, args.count)?,
         };
         match array.dtype() {
-            Dtype::I32 => run::<i32>(&args, array.values()),
-            Dtype::U32 => run::<u32>(&args, array.values()),
-            Dtype::I64 => run::<i64>(&args, array.values()),
-            Dtype::U64 => run::<u64>(&args, array.values()),
-            Dtype::F32 => run::<f32>(&args, array.values()),
-            Dtype::F64 => run::<f64>(&args, array.values()),
+            Dtype::I32 => run::<i32>(&args, &device, array.values()),
+            Dtype::U32 => run::<u32>(&args, &device, array.values()),
+            Dtype::I64 => run::<i64>(&args, &device, array.values()),
+            Dtype::U64 => run::<u64>(&args, &device, array.values()),
+            Dtype::F32 => run::<f32>(&args, &device, array.values()),
+            Dtype::F64 => run::<f64>(&args, &device, array.values()),
             other => Err(Error::Input(format!("{other} is not supported: save integers, float32 or float64"))),
         }
     })
@@ -68,12 +69,11 @@ fn ramp(r#type: Type, count: usize) -> Result<Array> {
     }
 }
 
-fn run<T: Summand>(args: &Args, values: &[T]) -> Result<()> {
+fn run<T: Summand>(args: &Args, device: &Device, values: &[T]) -> Result<()> {
     let usual = if args.values.is_some() { Shape::TUNED } else { Shape::BASELINE };
     let most = Shape::new(args.blocks.unwrap_or(usual.blocks()), args.threads.unwrap_or(usual.threads()))?;
     let shape = Shape::fitting::<T>(values.len(), most);
-    let device = args.common.device()?;
-    let Sums { of_block, total } = sum_in_shape(&device, values, shape)?;
+    let Sums { of_block, total } = sum_in_shape(device, values, shape)?;
 
     let verbose = args.verbose || args.values.is_none();
     let serial = (verbose || args.common.check).then(|| check_serially(values, shape, total)).transpose()?;
