@@ -14,7 +14,7 @@ const FEWEST_PLANES: usize = 8;
 
 pub fn single_step_launch(packs: [usize; 3]) -> LaunchConfig {
     const WIDTH: u32 = 32;
-    const HEIGHT: u32 = 4;
+    const HEIGHT: u32 = 8;
     let [x, y, z] = packs.map(|count| count as u32);
     LaunchConfig {
         grid_dim: (z.div_ceil(WIDTH), y.div_ceil(HEIGHT), x),
