@@ -1,5 +1,7 @@
 //! Finds where an operation makes a NaN or an infinity that its sources did not hand to it.
 
+use std::cmp::Ordering;
+
 use warpcheck_ptx::Type;
 
 use crate::{Flow, Input, Lane, MOST_INPUTS, Mask, Operation, Row, vectorised};
@@ -26,17 +28,22 @@ impl Operation {
     /// The same question about one lane.
     #[inline]
     pub fn is_newly_non_finite(&self, result: u64, inputs: [u64; MOST_INPUTS]) -> bool {
-        let severity = |ty, value: u64| match places(ty) {
-            None => 0,
-            Some((infinity, shifts)) => shifts.iter().fold(0, |worst, shift| {
-                worst.max((value >> shift & magnitude_mask(infinity)).cmp(&infinity) as i8 + 1)
-            }),
-        };
         let made = severity(self.output, result);
-        made > 0
+        made != Ordering::Less
             && matches!(self.flow, Flow::Arithmetic | Flow::Halves)
             && self.form.inputs.iter().zip(inputs).all(|(&ty, input)| severity(ty, input) < made)
     }
+
+    pub fn is_nan(&self, result: u64) -> bool {
+        severity(self.output, result) == Ordering::Greater
+    }
+}
+
+/// How the largest element compares with infinity: a NaN is greater, and an integer less.
+#[inline(always)]
+fn severity(ty: Type, value: u64) -> Ordering {
+    let Some((infinity, shifts)) = places(ty) else { return Ordering::Less };
+    shifts.iter().fold(0, |largest, shift| (value >> shift & magnitude_mask(infinity)).max(largest)).cmp(&infinity)
 }
 
 /// The bits of infinity, and where the elements of the type start.

@@ -14,6 +14,7 @@ mod run;
 mod sanitizer;
 mod suppress;
 mod toolkit;
+mod why;
 mod wrap;
 
 use std::process::ExitCode;
@@ -46,6 +47,11 @@ fn main() -> ExitCode {
 fn dispatch() -> Result<u8> {
     match args::parse(std::env::args_os().collect())? {
         Command::Run(args) => run::run(&args),
+        Command::Why { question, mut run } => {
+            run.check.question = Some(question);
+            run::run(&run)
+        }
+        Command::Header => print(include_str!("../include/warpcheck.h")),
         Command::ComputeSanitizer(args) => sanitizer::run(*args),
         Command::Merge { inputs, report } => merge::merge(&inputs, &report),
         Command::Doctor(toolkit) => Ok(doctor::doctor(toolkit)),

@@ -5,6 +5,7 @@
 
 #[macro_use]
 mod boundary;
+mod comparing;
 mod cudart;
 mod driver;
 mod pointers;

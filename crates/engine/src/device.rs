@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use warpcheck_report::Place;
 
+use crate::Births;
 use crate::TextureObjects;
 use crate::memory::{AddressSpace, MemoryKind, Origin, OutOfMemory};
 
@@ -18,6 +19,7 @@ const MOST_PRINTED: usize = 256 << 20;
 
 pub struct Device {
     pub memory: AddressSpace,
+    pub births: Births,
     pub(crate) clock: AtomicU64,
     pub textures: TextureObjects,
     heap_limit: AtomicU64,
@@ -29,8 +31,21 @@ pub struct Device {
 
 impl Device {
     pub fn new() -> Result<Arc<Self>, OutOfMemory> {
-        Ok(Arc::new(Self {
-            memory: AddressSpace::reserve()?,
+        Ok(Self::with_memory(AddressSpace::reserve()?))
+    }
+
+    /// A device with the same limits and no memory yet, for a replay.
+    pub fn blank_copy(&self) -> Arc<Self> {
+        let copy = Self::with_memory(AddressSpace::unseen());
+        copy.set_heap_limit(self.heap_limit());
+        copy.set_stack_limit(self.stack_limit());
+        copy
+    }
+
+    fn with_memory(memory: AddressSpace) -> Arc<Self> {
+        Arc::new(Self {
+            memory,
+            births: Births::default(),
             textures: TextureObjects::default(),
             heap_limit: DEFAULT_HEAP.into(),
             heap_used: 0.into(),
@@ -38,7 +53,7 @@ impl Device {
             stack_limit: DEFAULT_STACK.into(),
             printed: Mutex::default(),
             assert_messages: Mutex::default(),
-        }))
+        })
     }
 
     pub fn set_heap_limit(&self, bytes: u64) {

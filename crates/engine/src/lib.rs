@@ -3,6 +3,7 @@
 //! A [`Program`] is lowered kernel by kernel (`lower`), and a [`Launch`] hands its blocks to processors (`schedule`).
 //! Each instruction (`isa`) runs once for all the lanes of a block that are at it. This crate knows no checker.
 
+mod births;
 mod device;
 mod fault;
 mod ir;
@@ -12,17 +13,20 @@ mod lower;
 pub mod memory;
 mod names;
 mod observer;
+mod probe;
 mod program;
 mod schedule;
 mod sites;
 mod textures;
 mod values;
 
+pub use births::{Birth, Births};
 pub use device::Device;
 pub use fault::*;
 pub use kernel::{Kernel, MULTIPROCESSORS, SharedArray};
 pub use names::demangle;
 pub use observer::*;
+pub use probe::{Column, Effect, Probe, Probed};
 pub use program::{LinkError, Program};
 pub use schedule::{Launch, LaunchConfig, Outcome, Turn};
 pub use sites::Site;

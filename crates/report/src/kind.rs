@@ -24,6 +24,7 @@ pub enum Kind {
     Mismatch,
     Rounding,
     NonFinite,
+    Value,
 }
 
 impl Kind {
@@ -45,6 +46,7 @@ impl Kind {
         Self::Mismatch,
         Self::Rounding,
         Self::NonFinite,
+        Self::Value,
     ];
 }
 

@@ -12,4 +12,4 @@ pub use finding::{Finding, Frame, HostStack, Label, Level, Note, Picture, Place}
 pub use kind::Kind;
 pub use record::{LoadedObject, Record};
 pub use reporter::{Reporter, Sink};
-pub use settings::{KEPT_SOURCES, NVRTC_VARIABLE, RUN_DIR_VARIABLE, SETTINGS_FILE, Settings, Skip};
+pub use settings::{KEPT_SOURCES, NVRTC_VARIABLE, RUN_DIR_VARIABLE, SETTINGS_FILE, Settings, Skip, Why};

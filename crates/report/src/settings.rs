@@ -1,6 +1,6 @@
 //! What the `warpcheck` command asks of a checked process.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,20 @@ pub struct Settings {
     pub kernel: Option<String>,
     /// Only these launches are checked, counting from 1 among those that `kernel` selects.
     pub launches: Option<RangeInclusive<u64>>,
+    pub why: Option<Why>,
+}
+
+/// Asks how an element of the buffer that is allocated or copied back at some line got its value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Why {
+    /// As the user wrote it.
+    pub line: String,
+    /// The line's instructions, at the addresses that they have in the program's file.
+    pub code: Vec<Range<u64>>,
+    pub element: u64,
+    pub element_type: Option<String>,
+    /// Which time that the line is reached, from 1. The last when absent.
+    pub nth: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -81,6 +81,7 @@ impl Runtime {
     /// Runs what is still queued, so that it is checked too, and reports leaks.
     pub(crate) fn finish_process(&'static self) {
         let has_failed = self.drain();
+        self.comparer.get().inspect(|comparer| comparer.finish(has_failed));
         if !self.device.take_printed().is_empty() {
             let remark = "the program ended without synchronising, so some of its kernels' printf output is lost";
             reporter().write(Record::Remark(remark.into()));

@@ -5,6 +5,7 @@
 
 mod call;
 mod code;
+pub mod comparing;
 pub mod contexts;
 mod device;
 mod error;
@@ -26,11 +27,13 @@ mod streams;
 pub mod textures;
 mod transfer;
 
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use warpcheck_checks::streams::StreamRaces;
+use warpcheck_compare::Comparer;
+use warpcheck_compare::non_finite::Looks;
 use warpcheck_engine::Device;
 pub use warpcheck_engine::memory::MemoryKind;
 
@@ -64,6 +67,9 @@ pub struct Runtime {
     /// Taken after the scheduler's lock or the guards', never before.
     races: Mutex<StreamRaces>,
     guards: guard::Guards,
+    comparer: OnceLock<Comparer>,
+    has_launched: AtomicBool,
+    looks: Looks,
     /// The number of the error that every call now returns, or 0.
     sticky: AtomicI32,
 }
@@ -111,6 +117,9 @@ impl Runtime {
             launches: launch::Selection::new(),
             races: Mutex::new(StreamRaces::new(process::reporter().clone())),
             guards: guard::Guards::default(),
+            comparer: OnceLock::new(),
+            has_launched: AtomicBool::new(false),
+            looks: Looks::default(),
             sticky: AtomicI32::new(0),
         })
     }

@@ -17,6 +17,7 @@ use warpcheck_report::{Kind, Settings, Skip};
 pub use self::values::{Denied, parse_kind, parse_regex};
 use self::values::{parse_denied, parse_launches, parse_seconds, parse_threads};
 use crate::sanitizer::SanitizerArgs;
+use crate::why::Question;
 
 const SANITIZER: &str = "compute-sanitizer";
 
@@ -38,6 +39,16 @@ pub enum Command {
             Exit status: 1 if an error was found, 125 if the program could not be checked, else the program's own."
     )]
     Run(Box<RunArgs>),
+    /// Run a program and tell how one element of a device buffer got its value
+    #[command(override_usage = "warpcheck why --at FILE:LINE --element I [OPTIONS] FILE.cu... [-- ARGS]")]
+    Why {
+        #[command(flatten)]
+        question: Question,
+        #[command(flatten)]
+        run: Box<RunArgs>,
+    },
+    /// Print warpcheck.h, for builds that do not go through warpcheck
+    Header,
     /// Compile as nvcc does, into programs that check themselves: make NVCC='warpcheck nvcc'
     #[command(disable_help_flag = true)]
     Nvcc {
@@ -121,6 +132,8 @@ pub struct CheckArgs {
     pub timeout: Option<Duration>,
     #[arg(skip)]
     pub allows_no_cuda: bool,
+    #[arg(skip)]
+    pub question: Option<Question>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -167,7 +180,7 @@ pub struct ToolkitArgs {
 pub fn parse(mut words: Vec<OsString>) -> anyhow::Result<Command> {
     let mut cli = Cli::command();
     cli.build();
-    let subcommand = |name| cli.find_subcommand(name).expect("it is declared above");
+    let subcommand = |name: &str| cli.find_subcommand(name).expect("it is declared above");
     // CTest and scripts take one file's name for compute-sanitizer, so a link's name or a first option selects it.
     let is_sanitizer_option = |word: &str| matches!(word.split('=').next(), Some("--log-file" | "--tool"));
     if words.first().is_some_and(|name| Path::new(name).ends_with(SANITIZER))
@@ -176,9 +189,10 @@ pub fn parse(mut words: Vec<OsString>) -> anyhow::Result<Command> {
         words.insert(1, SANITIZER.into());
     }
     match words.get(1).and_then(|word| word.to_str()) {
-        Some("run") => {
+        Some(name @ ("run" | "why")) => {
+            let command = subcommand(name);
             let rest = [standing_options()?, words.split_off(2)].concat();
-            words.extend(split::separate(rest, subcommand("run"))?);
+            words.extend(split::separate(rest, command)?);
         }
         Some(SANITIZER) => drop(words.splice(2..2, standing_options()?)),
         _ => {}
@@ -214,7 +228,14 @@ impl CheckArgs {
             races: self.skips(Check::Races),
             host: self.skips(Check::Host),
         };
-        Settings { skip, threads: self.threads, seed, kernel: self.kernel.clone(), launches: self.launches.clone() }
+        Settings {
+            skip,
+            threads: self.threads,
+            seed,
+            kernel: self.kernel.clone(),
+            launches: self.launches.clone(),
+            why: None,
+        }
     }
 }
 

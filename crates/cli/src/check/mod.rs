@@ -17,6 +17,8 @@ use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 use warpcheck_render::{Repeats, Report, Span, Summary, counted, merge};
 
+use warpcheck_report::Settings;
+
 use self::process::{Ending, Stop};
 use self::records::Records;
 use self::resolve::Resolver;
@@ -52,6 +54,7 @@ pub fn check(
     if let Some(obstacle) = linkage.obstacle() {
         bail!(obstacle);
     }
+    let why = args.question.as_ref().map(|question| question.about(&program.path)).transpose()?;
     signals::catch();
     let mut resolver = Resolver::new(library, program);
     let mut all = Checked { report: Report::default(), status: 0 };
@@ -59,7 +62,8 @@ pub fn check(
     for run in 0..args.runs.map_or(1, u64::from) {
         let seed = args.seed.wrapping_add(run);
         let run_dir = TempDir::with_prefix("warpcheck-").context("cannot make a temporary folder")?;
-        let command = environment::prepare(run_dir.path(), program, &linkage, library, &args.settings(seed))?;
+        let settings = Settings { why: why.clone(), ..args.settings(seed) };
+        let command = environment::prepare(run_dir.path(), program, &linkage, library, &settings)?;
         let mut records = Records::new(run_dir.path());
         let ending = process::run(command, &mut records, args.timeout)?;
         let was_attached = records.was_attached() || args.allows_no_cuda;

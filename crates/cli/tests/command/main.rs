@@ -5,6 +5,7 @@
 mod bindings;
 mod build;
 mod build_tools;
+mod comparing;
 mod policy;
 mod process;
 mod reports;

@@ -229,7 +229,7 @@ impl Machine<'_> {
 
 /// The generic form of an operand's address. Shared addresses wrap at 32 bits.
 #[inline(always)]
-fn generic(memory: &Memory, base: u64) -> u64 {
+pub(super) fn generic(memory: &Memory, base: u64) -> u64 {
     let address = base.wrapping_add_signed(memory.offset);
     if memory.space == Some(Space::Shared) { window::SHARED + u64::from(address as u32) } else { address }
 }

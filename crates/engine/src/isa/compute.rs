@@ -2,7 +2,8 @@
 
 use warpcheck_alu::{Input, MOST_INPUTS, Mask};
 
-use crate::ir::{Compute, Slot, is_wide};
+use crate::Birth;
+use crate::ir::{Compute, Slot, Source, is_wide};
 use crate::schedule::{Machine, Step};
 use crate::values::{Shape, Taint, derive_shape, propagate};
 
@@ -22,9 +23,15 @@ impl Machine<'_> {
         }
         let taint = if is_tainted { self.taint_of_result(step, compute) } else { None };
         let (registers, patterns) = (&mut self.block.registers, &mut self.learned.patterns);
+        let mut newly_non_finite = None;
         let shape = match are_shapes {
             true if shapes.iter().all(|shape| shape.pattern == 0) => {
-                Some(Shape::uniform(compute.operation.scalar(shapes.map(|shape| shape.base))))
+                let values = shapes.map(|shape| shape.base);
+                let result = compute.operation.scalar(values);
+                if compute.operation.is_newly_non_finite(result, values) {
+                    newly_non_finite = step.lanes.first_lane().map(|lane| (lane, values));
+                }
+                Some(Shape::uniform(result))
             }
             true => derive_shape(compute, &shapes, patterns, &mut self.learned.credits[compute.id as usize]),
             false => None,
@@ -40,10 +47,30 @@ impl Machine<'_> {
             for (position, &source) in sources.iter().enumerate() {
                 inputs[position] = registers.input(position, source);
             }
-            compute.operation.apply(&mut rows, &inputs, step.lanes);
+            if compute.operation.apply(&mut rows, &inputs, step.lanes) {
+                let values = |lane| std::array::from_fn(|k| inputs[k].lane(compute.input_bits[k] == 64, lane));
+                newly_non_finite =
+                    compute.operation.first_non_finite(&rows, &inputs, step.lanes).map(|lane| (lane, values(lane)));
+            }
             registers.set_rows(output, rows, step.lanes, patterns);
         }
         registers.add_taint(output, taint);
+        if let Some((lane, inputs)) = newly_non_finite {
+            self.note_birth(step, compute, lane, inputs);
+        }
+    }
+
+    #[cold]
+    fn note_birth(&mut self, step: Step<'_>, compute: &Compute, lane: usize, inputs: [u64; MOST_INPUTS]) {
+        let (operation, launch) = (compute.operation, self.launch);
+        let is_nan = operation.is_nan(operation.scalar(inputs));
+        let is_spoilt = self.block.registers.stain(Source::Register(step.instruction.outputs[0]), lane).is_some();
+        // A replay has no observers, and its processor may go on to serve a real launch.
+        if !is_spoilt && !launch.observers.is_empty() && self.learned.births.insert((compute.id, is_nan)) {
+            let (kernel, place) = (self.kernel.name.clone(), self.kernel.place(step.site));
+            let (block, thread) = (self.block.coordinates, launch.config.thread_index(lane));
+            launch.device.births.add(Birth { kernel, place, block, thread, operation, inputs, is_nan });
+        }
     }
 
     #[inline]

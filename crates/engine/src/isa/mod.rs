@@ -14,6 +14,7 @@ mod matrix;
 mod mbarrier;
 mod printf;
 mod printf_format;
+mod probing;
 mod special;
 mod store;
 mod texture;

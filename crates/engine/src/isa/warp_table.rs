@@ -168,6 +168,17 @@ vectorised! {
     }
 }
 
+/// The lane of the block that each one reads.
+pub(super) fn shuffle_sources(mode: Shuffle, distances: &[u64], bounds: &[u64]) -> Vec<u64> {
+    let of_warp = |warp: usize| {
+        let mut operands = Operands::default();
+        [operands[2], operands[3]] =
+            [distances, bounds].map(|all| std::array::from_fn(|lane| all[warp * 32 + lane] as u32));
+        shuffle(mode, 0, &operands, &mut Default::default()).map(|source| (warp * 32) as u64 + u64::from(source % 32))
+    };
+    (0..distances.len() / 32).flat_map(of_warp).collect()
+}
+
 fn reduce(reduction: Reduction, left: u32, right: u32) -> u32 {
     match reduction {
         Reduction::Add => left.wrapping_add(right),

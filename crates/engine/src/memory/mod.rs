@@ -11,7 +11,7 @@ pub(crate) mod shared;
 mod space;
 mod storage;
 pub(crate) mod transfer;
-pub(crate) mod window;
+pub mod window;
 
 pub use allocation::{Allocation, MemoryKind, Origin};
 pub use buffer::Buffer;

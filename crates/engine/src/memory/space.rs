@@ -61,6 +61,21 @@ impl AddressSpace {
         Ok(Self { reserved: reserved.ok_or(OutOfMemory)?, table: RwLock::default() })
     }
 
+    /// A space that the host never touches, so its own addresses can lie above all that a process can map.
+    pub(crate) fn unseen() -> Self {
+        Self { reserved: 1 << 50..(1 << 50) + PREFERRED_LEN, table: RwLock::default() }
+    }
+
+    /// Makes a buffer of defined zeros, which the host cannot see, at the addresses of one in another space.
+    pub fn imitate(&self, original: &Allocation) -> Result<(), OutOfMemory> {
+        let &Allocation { base, len, kind, .. } = original;
+        let kind = if kind.is_host_visible() { MemoryKind::Device } else { kind };
+        let allocation = Allocation { base, len, kind, origin: Origin::default(), freed: OnceLock::new() };
+        let buffer = self.insert(allocation, Storage::zeroed(len as usize).ok_or(OutOfMemory)?)?;
+        buffer.set_state(0..len, super::ByteState::Defined);
+        Ok(())
+    }
+
     /// Every address but those of registered memory lies here.
     pub fn reserved(&self) -> Range<u64> {
         self.reserved.clone()

@@ -8,7 +8,7 @@ use parking_lot::{Mutex, RwLock};
 use super::dispatch::Dispatch;
 use super::{Processor, whereabouts};
 use crate::memory::{Buffer, MemoryKind, Origin, Storage};
-use crate::{Device, Kernel, MULTIPROCESSORS, Observer, StopReason};
+use crate::{Device, Kernel, MULTIPROCESSORS, Observer, Probe, StopReason};
 
 /// A launch that the device has accepted: the engine does not check its shape.
 #[derive(Clone, Debug)]
@@ -82,6 +82,7 @@ pub(crate) struct LaunchState {
     pub kernel: Arc<Kernel>,
     pub config: LaunchConfig,
     pub observers: Vec<Arc<dyn Observer>>,
+    pub probe: Option<Arc<Mutex<dyn Probe>>>,
     pub parameters: Option<Storage>,
     /// The two words through which a cooperative grid synchronises.
     pub workspace: Option<Arc<Buffer>>,
@@ -117,12 +118,17 @@ impl Launch {
                 .inspect(|buffer| buffer.write(0, &8u64.to_le_bytes())),
             dispatch: Mutex::new(Dispatch::new(config.blocks(), resident.into(), config.workers)),
             ending: OnceLock::new(),
+            probe: None,
             device,
             kernel,
             config,
             observers,
         };
         Self { state, pool: Mutex::default(), gate: RwLock::new(()) }
+    }
+
+    pub fn probe_with(&mut self, probe: Arc<Mutex<dyn Probe>>) {
+        self.state.probe = Some(probe);
     }
 
     /// Runs blocks for a few milliseconds at most.

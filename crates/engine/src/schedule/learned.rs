@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpcheck_alu::{Mask, Row};
 
 use super::LaunchState;
@@ -28,6 +28,8 @@ pub(crate) struct Learned {
     /// By the function, its object and the start of its frame.
     pub stack_object_indices: FxHashMap<(u32, u32, u32), usize>,
     pub entries: FxHashMap<(Site, u32), Entry>,
+    /// The computations that have made a NaN, or else an infinity.
+    pub births: FxHashSet<(u32, bool)>,
     /// Room for the offsets of one scattered access.
     pub offsets: Vec<u32>,
     /// Room for one warp's matrices.
@@ -62,6 +64,7 @@ impl Learned {
             stack_objects: Vec::new(),
             stack_object_indices: FxHashMap::default(),
             entries: FxHashMap::default(),
+            births: FxHashSet::default(),
             offsets: Vec::new(),
             rows: Vec::new(),
             footprints: Footprints::default(),

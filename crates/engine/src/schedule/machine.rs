@@ -79,7 +79,7 @@ impl Machine<'_> {
 
     #[inline(always)]
     fn execute(&mut self, group: &mut Group) -> Next {
-        let kernel = self.kernel;
+        let (kernel, is_probed) = (self.kernel, self.launch.probe.is_some());
         self.block.watch.iter_mut().for_each(|watch| watch.note_running(&group.lanes));
         loop {
             let code = &kernel.functions[group.frame.function as usize].code;
@@ -88,6 +88,7 @@ impl Machine<'_> {
                 let instruction = &code[group.frame.pc as usize];
                 let step = Step { instruction, lanes: &group.lanes, site: group.frame.site() };
                 match &instruction.op {
+                    _ if is_probed && self.probe(step, group) => {}
                     Op::Compute(compute) => self.compute(step, compute),
                     Op::Load(memory) => self.load(step, memory, !group.callers.is_empty()),
                     Op::Store(memory) => self.store(step, memory),

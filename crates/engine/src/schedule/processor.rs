@@ -138,6 +138,7 @@ impl Contents {
             launch.ending.get_or_init(|| outcome);
         } else {
             (self.finished, self.waiting) = (self.finished + 1, 0);
+            launch.probe.iter().for_each(|probe| probe.lock().block_ended(block.index));
             self.spare.push_back(block);
         }
     }

@@ -22,6 +22,7 @@ pub fn explanation(kind: Kind) -> &'static str {
         Kind::Mismatch => include_str!("mismatch.md"),
         Kind::Rounding => include_str!("rounding.md"),
         Kind::NonFinite => include_str!("non-finite.md"),
+        Kind::Value => include_str!("value.md"),
     }
 }
 

@@ -38,7 +38,7 @@ impl Runtime {
                 self.start_launch(&work, &function.kernel, config, is_checked)
             }
             Job::Copy(copy) => self.do_bulk(&work, |recorder| copy.run(self, &work, recorder)),
-            Job::Fill(fill) => self.do_bulk(&work, |recorder| fill.run(recorder)),
+            Job::Fill(fill) => self.do_bulk(&work, |recorder| fill.run(self, recorder)),
             Job::Free(buffer) => {
                 self.release(&buffer, Some(&work));
                 self.end(work.moment);
@@ -68,6 +68,8 @@ impl Runtime {
         let skip_all = Skip { memory: true, uninitialized: true, races: true, host: true };
         let skip = if is_checked { settings().skip } else { skip_all };
         let launched_at = Place::Host(work.stack.clone());
+        self.comparer().inspect(|comparer| comparer.launching(kernel, &config, launched_at.clone()));
+        self.has_launched.store(true, Release);
         let checks = KernelChecks::new(&self.device, kernel.clone(), &config, launched_at, skip, reporter().clone());
         let mut observers: Vec<Arc<dyn Observer>> = vec![checks];
         let recorder = if is_checked { self.recorder(work, Some(kernel.clone())) } else { None };
@@ -89,6 +91,7 @@ impl Runtime {
     }
 
     pub(super) fn end_launch(&'static self, running: &Running, outcome: Outcome) {
+        self.comparer().inspect(|comparer| comparer.launched());
         if let Some(recorder) = &running.recorder {
             self.or_fail(running.work.moment, || self.compare(&running.work, recorder));
         }

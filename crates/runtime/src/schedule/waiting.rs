@@ -73,6 +73,7 @@ impl Runtime {
         drop(queues);
         self.guards.open_unused(&waited_for);
         process::print(&self.device.take_printed(), &self.device.take_assert_messages());
+        self.look_in_shared_memory();
         reporter().flush_counts();
     }
 

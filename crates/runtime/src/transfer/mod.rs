@@ -12,7 +12,8 @@ use warpcheck_engine::memory::{Buffer, ByteState, Located};
 use warpcheck_report::Level;
 
 pub(crate) use run::{BoundFill, BoundTransfer};
-use side::{Memory, Side, reject, report};
+pub(crate) use side::{Memory, Side};
+use side::{reject, report};
 
 use crate::{Call, Code, Error, Result, Runtime, require};
 

@@ -62,20 +62,29 @@ impl BoundTransfer {
         if self.to.is_host_visible() && !settings().skip.uninitialized && !has_refused() {
             self.check_written(runtime, work);
         }
-        self.to.rows(self.extent).zip(self.from.rows(self.extent)).for_each(|(to, from)| self.copy_row(to, from.start));
+        self.to
+            .rows(self.extent)
+            .zip(self.from.rows(self.extent))
+            .for_each(|(to, from)| self.copy_row(runtime, work, to, from.start));
     }
 
-    fn copy_row(&self, row: Range<u64>, from: u64) {
+    fn copy_row(&self, runtime: &Runtime, work: &Work, row: Range<u64>, from: u64) {
         let to = row.start;
         let len = (row.end - to).min(self.to.limit.saturating_sub(to)).min(self.from.limit.saturating_sub(from));
         let put = |bytes: &[u8]| match &self.to.memory {
-            Memory::Buffer(buffer) => buffer.write(to, bytes),
+            Memory::Buffer(buffer) => {
+                runtime.comparer().inspect(|comparer| comparer.writing(buffer, to, bytes));
+                buffer.write(to, bytes);
+            }
             Memory::Pageable(memory) => memory.write(to..to + len, |into| into.copy_from_slice(bytes)),
             Memory::Staged(_) => {}
         };
         match (&self.to.memory, &self.from.memory) {
             _ if len == 0 => {}
-            (Memory::Buffer(into), Memory::Buffer(source)) => into.copy_from(to, source, from, len),
+            (Memory::Buffer(into), Memory::Buffer(source)) => {
+                runtime.comparer().inspect(|comparer| comparer.copying(into, to, source, from..from + len));
+                into.copy_from(to, source, from, len);
+            }
             (Memory::Pageable(into), Memory::Buffer(source)) => {
                 into.write(to..to + len, |into| source.read(from, into))
             }
@@ -83,6 +92,10 @@ impl BoundTransfer {
             (_, Memory::Pageable(source)) => source.read(from..from + len, put),
             (_, Memory::Staged(bytes)) => put(&bytes[from as usize..][..len as usize]),
             (Memory::Staged(_), _) => {}
+        }
+        if let Some(source) = self.from.buffer().filter(|_| len > 0 && self.to.is_on_host()) {
+            let address = self.to.span.address - self.to.layout.address + to;
+            runtime.copied_back(source, from..from + len, address, || Place::Host(work.stack.clone()));
         }
         if let Some(buffer) = self.to.buffer().filter(|_| to + len < row.end) {
             buffer.set_state(to + len..row.end, ByteState::Excused);
@@ -108,10 +121,13 @@ impl BoundFill {
         self.to.visible_span().into_iter().collect()
     }
 
-    pub fn run(&self, recorder: Option<&Recorder>) {
+    pub fn run(&self, runtime: &Runtime, recorder: Option<&Recorder>) {
         self.to.record(self.extent, recorder);
         if let Some(buffer) = self.to.buffer() {
-            self.to.rows(self.extent).for_each(|row| buffer.fill(row, &self.pattern));
+            for row in self.to.rows(self.extent) {
+                runtime.comparer().inspect(|comparer| comparer.filling(buffer, row.clone(), &self.pattern));
+                buffer.fill(row, &self.pattern);
+            }
         }
     }
 }

@@ -1,0 +1,225 @@
+//! Decides whether rounding explains the differences of a pair of snapshots.
+//!
+//! Each test costs more than the one before, and sees only what that left unexplained:
+//! 1. A difference of a few last places is rounding.
+//! 2. So is one no larger than a few times what nudged arithmetic does to that element, in any of several replays.
+//! 3. So is one within the error that the element's trace shows, on the GPU and in sums added up in order.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use warpcheck_engine::Device;
+use warpcheck_engine::memory::ByteState;
+use warpcheck_ptx::Type;
+
+use crate::replay::{Journal, Nudger, Replica};
+use crate::snapshot::{Pair, Source};
+use crate::trace::{Cone, Trace, trace};
+use crate::value::Value;
+
+const NUDGED_RUNS: u32 = 12;
+/// A difference may be this many times what a nudged run shows.
+const MARGIN: f64 = 4.0;
+/// Replicas that would take more memory than this are not kept from one snapshot to the next.
+const REPLICA_MEMORY: u64 = 256 << 20;
+/// Differences are traced afresh when they have grown this much, since a narrowed double shows only in a trace.
+const GROWTH: f64 = 1000.0;
+
+#[derive(Clone, Copy)]
+pub struct Tolerance {
+    pub relative: f64,
+    pub absolute: f64,
+}
+
+/// What has been learnt from the earlier snapshots of a name.
+#[derive(Default)]
+pub struct Experience {
+    pub tolerance: Option<Tolerance>,
+    /// The margin that long sums have been shown to need, if it is more than [`MARGIN`].
+    margin: f64,
+    /// The largest relative difference that has been traced.
+    traced: f64,
+}
+
+pub struct Verdict {
+    pub cause: Cause,
+    /// The numbers that the verdict is about, and the one that stands for them.
+    pub differing: Vec<usize>,
+    pub index: usize,
+    /// Absent if no replay could reach the snapshot.
+    pub trace: Option<Trace>,
+    /// The size of its rounding error that nudged runs suggest.
+    pub noise: f64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Rounding,
+    Logic,
+    Narrowing,
+    Beyond(Tolerance),
+}
+
+pub struct Judge {
+    device: Arc<Device>,
+    /// By run. The first is not nudged. Measuring from it keeps whatever a replay gets wrong from passing for rounding.
+    replicas: BTreeMap<u32, Replica<Nudger>>,
+}
+
+/// A number that differs, and the furthest that a nudged run has moved it.
+struct Suspect {
+    index: usize,
+    moved: f64,
+}
+
+impl Judge {
+    pub fn new(device: Arc<Device>) -> Self {
+        Self { device, replicas: BTreeMap::new() }
+    }
+
+    /// `None` when the two agree, or differ by rounding about which there is nothing new to say.
+    pub fn judge(&mut self, journal: &Journal, pair: &Pair<'_>, experience: &mut Experience) -> Option<Verdict> {
+        let mut differing = pair.differences();
+        if let Some(tolerance) = experience.tolerance {
+            let allowed = |index| tolerance.absolute + tolerance.relative * pair.on_cpu(index).real().abs();
+            differing.retain(|&index| pair.distance(index).is_infinite() || pair.distance(index) > allowed(index));
+            let first = *differing.first()?;
+            return Some(self.verdict(journal, pair, Cause::Beyond(tolerance), differing, first));
+        }
+        let is_slight = |index: usize| {
+            pair.distance(index) <= slight(pair.on_gpu(index)) && pair.state(index) == ByteState::Defined
+        };
+        let suspects = differing.iter().filter(|&&index| !is_slight(index)).map(|&index| Suspect { index, moved: 0.0 });
+        let suspects = self.clear(journal, pair, suspects.collect(), experience.margin.max(MARGIN));
+        self.convict(journal, pair, suspects, experience).or_else(|| self.acquit(journal, pair, differing, experience))
+    }
+
+    /// Returns those that no nudged run moves far enough.
+    fn clear(&mut self, journal: &Journal, pair: &Pair<'_>, mut suspects: Vec<Suspect>, margin: f64) -> Vec<Suspect> {
+        if suspects.is_empty() {
+            return suspects;
+        }
+        let Some(plain) = self.replay(journal, pair, 0) else {
+            // With no estimate to go by, half the digits must agree.
+            suspects.retain(|it| {
+                pair.distance(it.index)
+                    > (pair.on_gpu(it.index).last_place() * pair.on_gpu(it.index).real().abs()).sqrt()
+            });
+            return suspects;
+        };
+        for run in 1..=NUDGED_RUNS {
+            let Some(nudged) = self.replay(journal, pair, run) else { continue };
+            suspects.retain_mut(|Suspect { index, moved }| {
+                *moved =
+                    moved.max(Value::at(pair.ty(), &nudged, *index).distance(Value::at(pair.ty(), &plain, *index)));
+                pair.distance(*index) > margin * *moved
+            });
+            let is_all_integers = self.replicas.get(&run).is_some_and(|replica| !replica.witness.lock().has_nudged);
+            if suspects.is_empty() || is_all_integers {
+                break;
+            }
+        }
+        suspects
+    }
+
+    /// Traces the first suspect. If its sums explain it, they set a new margin for the rest.
+    fn convict(
+        &self,
+        journal: &Journal,
+        pair: &Pair<'_>,
+        mut suspects: Vec<Suspect>,
+        experience: &mut Experience,
+    ) -> Option<Verdict> {
+        loop {
+            let Suspect { index, moved } = *suspects.first()?;
+            let differing = suspects.iter().map(|suspect| suspect.index).collect();
+            let mut verdict = self.verdict(journal, pair, Cause::Logic, differing, index);
+            verdict.noise = moved / Nudger::AMPLIFICATION;
+            let cone = verdict.cone(pair.ty());
+            let allowance = cone.as_ref().map_or(0.0, |cone| cone.errors().allowance());
+            if allowance.is_nan() || pair.distance(index) > allowance {
+                return Some(verdict);
+            }
+            if cone.is_some_and(|cone| is_narrowed(pair, index, &cone)) {
+                return Some(Verdict { cause: Cause::Narrowing, ..verdict });
+            }
+            let scale = |index, moved: f64| moved.max(pair.on_gpu(index).last_place());
+            experience.margin = (1.5 * experience.margin).max(allowance / scale(index, moved));
+            suspects.retain(|it| {
+                it.index != index && pair.distance(it.index) > experience.margin * scale(it.index, it.moved)
+            });
+        }
+    }
+
+    /// Traces one of the largest differences, to word the note or to find a double that passed through a float.
+    fn acquit(
+        &mut self,
+        journal: &Journal,
+        pair: &Pair<'_>,
+        differing: Vec<usize>,
+        experience: &mut Experience,
+    ) -> Option<Verdict> {
+        let relative =
+            |index: usize| pair.distance(index) / pair.on_gpu(index).real().abs().max(pair.on_cpu(index).real().abs());
+        let largest = differing.iter().map(|&index| relative(index)).fold(0.0, f64::max).max(f64::MIN_POSITIVE);
+        let index =
+            differing.iter().copied().find(|&index| relative(index) >= largest / 4.0).or(differing.first().copied())?;
+        if largest <= experience.traced * GROWTH {
+            return None;
+        }
+        experience.traced = largest;
+        let mut verdict = self.verdict(journal, pair, Cause::Rounding, differing, index);
+        if verdict.cone(pair.ty()).is_some_and(|cone| is_narrowed(pair, index, &cone)) {
+            verdict.cause = Cause::Narrowing;
+        } else {
+            let runs = [0, 1, 2].map(|run| Some(Value::at(pair.ty(), &self.replay(journal, pair, run)?, index)));
+            let moves = runs.iter().filter_map(|&nudged| Some(nudged?.distance(runs[0]?)));
+            verdict.noise = moves.fold(0.0, f64::max) / Nudger::AMPLIFICATION;
+        }
+        Some(verdict)
+    }
+
+    fn verdict(
+        &self,
+        journal: &Journal,
+        pair: &Pair<'_>,
+        cause: Cause,
+        differing: Vec<usize>,
+        index: usize,
+    ) -> Verdict {
+        let follow = |Source { address, position }| {
+            trace(&self.device, journal, position, address + pair.offset(index), pair.ty())
+        };
+        Verdict { cause, differing, index, trace: pair.gpu.source.and_then(follow), noise: 0.0 }
+    }
+
+    /// The snapshot as a replay has it. Run 0 is not nudged.
+    fn replay(&mut self, journal: &Journal, pair: &Pair<'_>, run: u32) -> Option<Vec<u8>> {
+        let Source { address, position } = pair.gpu.source?;
+        let kept = self.replicas.remove(&run).filter(|replica| !replica.is_past(position));
+        let mut replica = kept.unwrap_or_else(|| Replica::new(&self.device, Nudger::new(run), run.into()));
+        let bytes = replica.bytes_at(journal, position, address..address + pair.gpu_bytes.len() as u64);
+        if run < 4 || u64::from(run) * journal.memory() < REPLICA_MEMORY {
+            self.replicas.insert(run, replica);
+        }
+        bytes
+    }
+}
+
+impl Verdict {
+    pub fn cone(&self, ty: Type) -> Option<Cone<'_>> {
+        let trace = self.trace.as_ref()?;
+        Some(Cone::of(&trace.tape, trace.tape.get(trace.store?)?, ty))
+    }
+}
+
+/// A difference that needs no explaining.
+fn slight(value: Value) -> f64 {
+    value.last_place() * if value.ty.bits() == 16 { 2.0 } else { 4.0 }
+}
+
+/// Whether a double is much further off than double precision allows, because it was converted to a narrower type.
+fn is_narrowed(pair: &Pair<'_>, index: usize, cone: &Cone<'_>) -> bool {
+    let allowed = 64.0 * (cone.wide.allowance() + pair.on_gpu(index).last_place());
+    pair.ty() == Type::F64 && pair.distance(index) > allowed && cone.narrowing.is_some_and(|(_, loss)| loss > allowed)
+}

@@ -1,0 +1,236 @@
+//! Everything that changed the device's memory, in order.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use warpcheck_engine::memory::{Allocation, Buffer, ByteState, MemoryKind};
+use warpcheck_engine::{Device, Kernel, LaunchConfig};
+use warpcheck_report::Place;
+
+use crate::spool::{Kept, Spool};
+
+/// Memory is read and compared in pieces of this size.
+const PIECE: u64 = 1 << 20;
+/// Unchanged bytes count as such only in runs of this many, which keeps the events few.
+const GRAIN: usize = 32;
+
+pub enum Event {
+    Allocate(Arc<Allocation>),
+    Free(u64),
+    Write { to: u64, bytes: Kept },
+    Fill { to: Range<u64>, pattern: Vec<u8> },
+    Copy { to: u64, from: u64, len: u64 },
+    Launch(Arc<LaunchRecord>),
+}
+
+pub struct LaunchRecord {
+    /// Counts from 1.
+    pub number: u64,
+    pub kernel: Arc<Kernel>,
+    pub config: LaunchConfig,
+    pub place: Place,
+    pub took: OnceLock<Duration>,
+    started: Instant,
+}
+
+pub struct Journal {
+    pub events: Vec<Event>,
+    spool: Arc<Spool>,
+    /// The live buffers that a launch has been able to see, by address.
+    known: BTreeMap<u64, Known>,
+    launches: u64,
+    running: Vec<Arc<LaunchRecord>>,
+    /// What has been copied to the host since the last launch.
+    copied_back: Vec<(Arc<Buffer>, Range<u64>)>,
+}
+
+struct Known {
+    buffer: Arc<Buffer>,
+    /// The bytes as the journal has them, if the host can store to them unseen.
+    mirror: Option<Vec<u8>>,
+}
+
+impl Journal {
+    pub fn new(spool: Arc<Spool>) -> Self {
+        Self {
+            events: Vec::new(),
+            spool,
+            known: BTreeMap::new(),
+            launches: 0,
+            running: Vec::new(),
+            copied_back: Vec::new(),
+        }
+    }
+
+    pub fn launching(
+        &mut self,
+        device: &Device,
+        kernel: Arc<Kernel>,
+        config: LaunchConfig,
+        place: Place,
+    ) -> io::Result<()> {
+        self.catch_up(device)?;
+        self.launches += 1;
+        let launch = LaunchRecord {
+            number: self.launches,
+            kernel,
+            config,
+            place,
+            took: OnceLock::new(),
+            started: Instant::now(),
+        };
+        let launch = Arc::new(launch);
+        self.running.push(launch.clone());
+        self.events.push(Event::Launch(launch));
+        self.copied_back.clear();
+        Ok(())
+    }
+
+    /// Some launch has ended. What changed in memory meanwhile is put down to it.
+    pub fn launched(&mut self) {
+        self.running.iter().for_each(|launch| _ = launch.took.set(launch.started.elapsed()));
+        self.running.clear();
+        for Known { buffer, mirror } in self.known.values_mut() {
+            mirror.iter_mut().for_each(|mirror| buffer.read(0, mirror));
+        }
+    }
+
+    /// The host is about to write `bytes`.
+    ///
+    /// Where it only returns what it fetched, this notes a copy, so that a replay carries its own values across.
+    pub fn writing(&mut self, to: &Buffer, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        if !self.update_mirror(to, offset, |mirror| mirror[..bytes.len()].copy_from_slice(bytes)) {
+            return Ok(());
+        }
+        let to = to.allocation.base + offset;
+        let fetched = self.copied_back.iter().rev().filter(|(_, range)| range.end - range.start == bytes.len() as u64);
+        let candidates = fetched.map(|(source, range)| {
+            (source.allocation.base + range.start, changes(&read(source, range.clone()), bytes))
+        });
+        let changed = |(_, changes): &(u64, Vec<Range<usize>>)| changes.iter().map(Range::len).sum::<usize>();
+        match candidates.min_by_key(changed).filter(|closest| changed(closest) < bytes.len()) {
+            Some((from, changes)) => {
+                self.events.push(Event::Copy { to, from, len: bytes.len() as u64 });
+                changes.into_iter().try_for_each(|run| self.write(to + run.start as u64, &bytes[run]))
+            }
+            None => self.write(to, bytes),
+        }
+    }
+
+    pub fn filling(&mut self, to: &Buffer, bytes: Range<u64>, pattern: &[u8]) {
+        let len = (bytes.end - bytes.start) as usize;
+        let fill =
+            |mirror: &mut [u8]| mirror[..len].iter_mut().zip(pattern.iter().cycle()).for_each(|(old, new)| *old = *new);
+        if self.update_mirror(to, bytes.start, fill) {
+            let base = to.allocation.base;
+            self.events.push(Event::Fill { to: base + bytes.start..base + bytes.end, pattern: pattern.into() });
+        }
+    }
+
+    pub fn copying(&mut self, to: &Buffer, offset: u64, from: &Buffer, bytes: Range<u64>) -> io::Result<()> {
+        // The host may have stored to a source that it can see.
+        if self.known.get(&from.allocation.base).is_none_or(|known| known.mirror.is_some()) {
+            return self.writing(to, offset, &read(from, bytes));
+        }
+        let len = bytes.end - bytes.start;
+        if self.update_mirror(to, offset, |mirror| from.read(bytes.start, &mut mirror[..len as usize])) {
+            self.events.push(Event::Copy {
+                to: to.allocation.base + offset,
+                from: from.allocation.base + bytes.start,
+                len,
+            });
+        }
+        Ok(())
+    }
+
+    pub fn copied_back(&mut self, from: &Arc<Buffer>, bytes: Range<u64>) {
+        const MOST_REMEMBERED: usize = 8;
+        if self.known.contains_key(&from.allocation.base) {
+            self.copied_back.drain(..self.copied_back.len().saturating_sub(MOST_REMEMBERED - 1));
+            self.copied_back.push((from.clone(), bytes));
+        }
+    }
+
+    /// Notes the allocations, frees and host stores that have happened unannounced.
+    pub fn catch_up(&mut self, device: &Device) -> io::Result<()> {
+        let is_freed = |known: &Known| known.buffer.allocation.is_freed();
+        self.events.extend(self.known.iter().filter(|(_, known)| is_freed(known)).map(|(&base, _)| Event::Free(base)));
+        self.known.retain(|_, known| !is_freed(known));
+        // A replay's kernels allocate from the heap for themselves.
+        for buffer in device.memory.buffers().into_iter().filter(|buffer| buffer.allocation.kind != MemoryKind::Heap) {
+            let allocation = buffer.allocation.clone();
+            let mut known = match self.known.remove(&allocation.base) {
+                Some(known) => known,
+                None => self.adopt(buffer)?,
+            };
+            for (start, mirror) in
+                (0..).step_by(PIECE as usize).zip(known.mirror.iter_mut().flat_map(|it| it.chunks_mut(PIECE as usize)))
+            {
+                let now = read(&known.buffer, start..start + mirror.len() as u64);
+                for run in changes(mirror, &now) {
+                    self.write(allocation.base + start + run.start as u64, &now[run])?;
+                }
+                mirror.copy_from_slice(&now);
+            }
+            self.known.insert(allocation.base, known);
+        }
+        Ok(())
+    }
+
+    /// The bytes that the live buffers hold.
+    pub fn memory(&self) -> u64 {
+        self.known.values().map(|known| known.buffer.allocation.len).sum()
+    }
+
+    /// The allocation that held `address` at some time.
+    pub fn allocation_at(&self, address: u64) -> Option<&Arc<Allocation>> {
+        self.events.iter().find_map(|event| match event {
+            Event::Allocate(allocation) => allocation.offset_of(address, 1).map(|_| allocation),
+            _ => None,
+        })
+    }
+
+    fn adopt(&mut self, buffer: Arc<Buffer>) -> io::Result<Known> {
+        let allocation = &buffer.allocation;
+        self.events.push(Event::Allocate(allocation.clone()));
+        if allocation.kind.is_host_visible() {
+            return Ok(Known { mirror: Some(vec![0; allocation.len as usize]), buffer });
+        }
+        for (run, _) in buffer.states(0..allocation.len).filter(|(_, state)| *state != ByteState::Undefined) {
+            for start in run.clone().step_by(PIECE as usize) {
+                let bytes = read(&buffer, start..run.end.min(start + PIECE));
+                if bytes.iter().any(|&byte| byte != 0) {
+                    self.write(allocation.base + start, &bytes)?;
+                }
+            }
+        }
+        Ok(Known { buffer, mirror: None })
+    }
+
+    /// Returns whether the buffer is known. One that is not gets its contents noted when it is first needed.
+    fn update_mirror(&mut self, buffer: &Buffer, offset: u64, update: impl FnOnce(&mut [u8])) -> bool {
+        let known = self.known.get_mut(&buffer.allocation.base);
+        known.map(|known| known.mirror.as_mut().map(|mirror| update(&mut mirror[offset as usize..]))).is_some()
+    }
+
+    fn write(&mut self, to: u64, bytes: &[u8]) -> io::Result<()> {
+        self.events.push(Event::Write { to, bytes: self.spool.keep(bytes.into())? });
+        Ok(())
+    }
+}
+
+pub fn read(buffer: &Buffer, range: Range<u64>) -> Vec<u8> {
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    buffer.read(range.start, &mut bytes);
+    bytes
+}
+
+/// Runs that cover every byte in which the two differ.
+fn changes(old: &[u8], new: &[u8]) -> Vec<Range<usize>> {
+    let grains = old.chunks(GRAIN).zip(new.chunks(GRAIN)).enumerate();
+    let runs = crate::words::pattern::runs(grains.filter(|(_, (old, new))| old != new).map(|(index, _)| index));
+    runs.into_iter().map(|run| run.start * GRAIN..new.len().min(run.end * GRAIN)).collect()
+}

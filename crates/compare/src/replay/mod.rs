@@ -1,0 +1,9 @@
+//! Runs the program's GPU work again, on another device and without its host code.
+
+mod journal;
+mod nudge;
+mod replica;
+
+pub use journal::{Event, Journal, LaunchRecord, read};
+pub use nudge::Nudger;
+pub use replica::{Replica, Witness};

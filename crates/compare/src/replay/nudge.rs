@@ -1,0 +1,107 @@
+//! Moves the operands of floating-point arithmetic by a few last places, to see how far rounding can move a result.
+//!
+//! This is the input perturbation of Monte Carlo arithmetic (Parker, 1997), made about nine times as large as real
+//! rounding so that few runs are needed. It covers fused and unfused products, constants and approximate functions
+//! alike. It cannot see an error that has the same sign in every step of a long sum; the trace finds those.
+
+use std::sync::Arc;
+
+use warpcheck_alu::{Operation, Row, format_of, vectorised};
+use warpcheck_engine::Probe;
+use warpcheck_ptx::Type;
+
+use super::{LaunchRecord, Witness};
+use crate::trace::Meaning;
+
+/// How many last places an operand moves at most.
+const REACH: u32 = 4;
+
+pub struct Nudger {
+    /// Zero leaves the arithmetic as it is.
+    seed: u32,
+    pub has_nudged: bool,
+}
+
+impl Nudger {
+    pub const AMPLIFICATION: f64 = 9.0;
+
+    pub fn new(run: u32) -> Self {
+        Self { seed: run.wrapping_mul(0x9e37_79b9), has_nudged: false }
+    }
+}
+
+impl Witness for Nudger {
+    fn launching(&mut self, _: &Arc<LaunchRecord>) -> bool {
+        self.seed != 0
+    }
+}
+
+impl Probe for Nudger {
+    fn adjusts(&self, operation: &Operation) -> bool {
+        let is_narrowing = || operation.form.inputs.iter().all(|&ty| precision(ty) > precision(operation.output));
+        precision(operation.output).is_some()
+            && match Meaning::of(operation) {
+                Meaning::Convert => is_narrowing(),
+                meaning => meaning.rounds(),
+            }
+    }
+
+    fn adjust(&mut self, ty: Type, is_uniform: bool, operand: &mut [Row]) {
+        self.has_nudged = true;
+        // A constant moves the same way at every use, so its error adds up and must not be amplified.
+        let reach = if is_uniform { 1 } else { REACH };
+        match ty {
+            Type::F64 => nudge_doubles(bytemuck::cast_slice_mut(operand), self.seed, reach),
+            Type::F32 => nudge_singles(bytemuck::cast_slice_mut(operand), self.seed, reach),
+            Type::F16 | Type::F16x2 => nudge_halves(bytemuck::cast_slice_mut(operand), self.seed, 0x7c00),
+            Type::Bf16 | Type::Bf16x2 => nudge_halves(bytemuck::cast_slice_mut(operand), self.seed, 0x7f80),
+            _ => {}
+        }
+    }
+}
+
+fn precision(ty: Type) -> Option<u32> {
+    format_of(ty).map(|format| format.fraction_bits())
+}
+
+/// From `-reach` to `reach`. Equal values get equal steps, so that `x - x` stays zero.
+#[inline(always)]
+fn step(bits: u32, seed: u32, reach: u32) -> i32 {
+    let mixed = (bits ^ seed).wrapping_mul(0x85eb_ca6b);
+    let mixed = (mixed ^ mixed >> 15).wrapping_mul(0xc2b2_ae35);
+    (((mixed >> 16) * (2 * reach + 1)) >> 16) as i32 - reach as i32
+}
+
+// Whole numbers and those with few bits are taken to be exact. The maths library's tricks with large whole numbers
+// depend on that. No step changes an exponent to or from that of the infinities.
+vectorised! {
+    fn nudge_singles(values: &mut [u32], seed: u32, reach: u32) {
+        for bits in values {
+            let size = f32::from_bits(*bits).abs();
+            let is_exact = (*bits & 0xfff == 0) | (size == size.trunc()) & (size < 16_777_216.0);
+            let is_moved = !is_exact & (size > f32::MIN_POSITIVE) & (size < f32::MAX / 2.0);
+            *bits = bits.wrapping_add_signed(if is_moved { step(size.to_bits(), seed, reach) } else { 0 });
+        }
+    }
+}
+
+vectorised! {
+    fn nudge_doubles(values: &mut [u64], seed: u32, reach: u32) {
+        for bits in values {
+            let size = f64::from_bits(*bits).abs();
+            let is_exact = (*bits & 0xf_ffff == 0) | (size == size.trunc()) & (size < 9_007_199_254_740_992.0);
+            let is_moved = !is_exact & (size > f64::MIN_POSITIVE) & (size < f64::MAX / 2.0);
+            *bits = bits.wrapping_add_signed(if is_moved { step(*bits as u32, seed, reach).into() } else { 0 });
+        }
+    }
+}
+
+vectorised! {
+    fn nudge_halves(values: &mut [u16], seed: u32, infinity: u16) {
+        for bits in values {
+            let size = *bits & 0x7fff;
+            let is_moved = (size & 7 != 0) & (size < infinity - 1);
+            *bits = bits.wrapping_add_signed(if is_moved { step(size.into(), seed, 1) as i16 } else { 0 });
+        }
+    }
+}

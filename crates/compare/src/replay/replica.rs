@@ -1,0 +1,107 @@
+//! A second device, with the same addresses as the first, that follows the journal.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use warpcheck_engine::memory::{Buffer, Located};
+use warpcheck_engine::{Device, Launch, LaunchConfig, Outcome, Probe, StopReason, Turn};
+
+use super::{Event, Journal, LaunchRecord, read};
+
+/// Altered arithmetic can keep a loop from ending. A launch is given up after this, plus a multiple of its first time.
+const PATIENCE: Duration = Duration::from_secs(10);
+const SLOWDOWN: u32 = 500;
+
+/// A probe that also follows what happens between launches.
+pub trait Witness: Probe + 'static {
+    /// Returns whether to probe this launch.
+    fn launching(&mut self, _launch: &Arc<LaunchRecord>) -> bool {
+        true
+    }
+
+    /// The host has overwritten these bytes, or copied others there.
+    fn overwritten(&mut self, _to: Range<u64>, _from: Option<u64>) {}
+}
+
+pub struct Replica<W> {
+    pub witness: Arc<Mutex<W>>,
+    device: Option<Arc<Device>>,
+    /// Picks the order of the blocks, and with it that of their atomics.
+    seed: u64,
+    position: usize,
+}
+
+impl<W: Witness> Replica<W> {
+    pub fn new(original: &Device, witness: W, seed: u64) -> Self {
+        Self { witness: Arc::new(Mutex::new(witness)), device: Some(original.blank_copy()), seed, position: 0 }
+    }
+
+    pub fn is_past(&self, position: usize) -> bool {
+        self.position > position
+    }
+
+    /// The bytes at `addresses` after the first `position` events, or `None` if the replay cannot get there.
+    pub fn bytes_at(&mut self, journal: &Journal, position: usize, addresses: Range<u64>) -> Option<Vec<u8>> {
+        let device = self.device.take()?;
+        let start = std::mem::replace(&mut self.position, position);
+        journal.events[start..position].iter().try_for_each(|event| self.follow(&device, event))?;
+        let (buffer, offset) = locate(self.device.insert(device), addresses.start)?;
+        Some(read(&buffer, offset..offset + (addresses.end - addresses.start)))
+    }
+
+    fn follow(&self, device: &Arc<Device>, event: &Event) -> Option<()> {
+        let (to, from) = match *event {
+            Event::Allocate(ref allocation) => return device.memory.imitate(allocation).ok(),
+            Event::Free(base) => return device.memory.free(base, None).map(drop),
+            Event::Launch(ref launch) => return self.launch(device, launch),
+            Event::Write { to, ref bytes } => {
+                let ((buffer, offset), bytes) = (locate(device, to)?, bytes.bytes().ok()?);
+                buffer.write(offset, &bytes);
+                (to..to + bytes.len() as u64, None)
+            }
+            Event::Fill { ref to, ref pattern } => {
+                let (buffer, offset) = locate(device, to.start)?;
+                buffer.fill(offset..offset + (to.end - to.start), pattern);
+                (to.clone(), None)
+            }
+            Event::Copy { to, from, len } => {
+                let ((buffer, offset), (source, source_offset)) = (locate(device, to)?, locate(device, from)?);
+                buffer.copy_from(offset, &source, source_offset, len);
+                (to..to + len, Some(from))
+            }
+        };
+        self.witness.lock().overwritten(to, from);
+        Some(())
+    }
+
+    /// One worker runs the launch, so that a replay repeats exactly.
+    fn launch(&self, device: &Arc<Device>, record: &Arc<LaunchRecord>) -> Option<()> {
+        let config = LaunchConfig { seed: record.config.seed ^ self.seed, workers: 1, ..record.config.clone() };
+        let mut launch = Launch::new(device.clone(), record.kernel.clone(), config, Vec::new());
+        if self.witness.lock().launching(record) {
+            launch.probe_with(self.witness.clone());
+        }
+        let first_time = record.took.get().copied().unwrap_or_default() * record.config.workers as u32;
+        let deadline = Instant::now() + PATIENCE + first_time * SLOWDOWN;
+        loop {
+            match launch.work() {
+                Turn::Finished(outcome) => {
+                    drop((device.take_printed(), device.take_assert_messages()));
+                    return (outcome == Outcome::Completed).then_some(());
+                }
+                // It waits for the host or for another stream, and a replay has neither.
+                Turn::Stalled if launch.is_stuck() => launch.stop(StopReason::Deadlock),
+                _ if Instant::now() > deadline => launch.stop(StopReason::Interrupted),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn locate(device: &Device, address: u64) -> Option<(Arc<Buffer>, u64)> {
+    let Located::Inside(buffer) = device.memory.locate(address) else { return None };
+    let offset = address - buffer.allocation.base;
+    Some((buffer, offset))
+}

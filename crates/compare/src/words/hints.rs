@@ -1,0 +1,105 @@
+//! Guesses at the fault behind a mismatch, each offered only when the numbers bear it out.
+
+use std::collections::VecDeque;
+
+use warpcheck_report::Finding;
+
+use super::pattern;
+use super::story::{operation, thread_name};
+use crate::replay::Journal;
+use crate::snapshot::Pair;
+use crate::trace::{Cone, Meaning, Tape, View};
+use crate::value::significant;
+
+/// Among more operations than this, one would fit by chance.
+const NEAREST: usize = 64;
+
+/// `gap` is the CPU's value less the GPU's.
+pub fn add(mut finding: Finding, journal: &Journal, cone: &Cone<'_>, gap: f64) -> Finding {
+    let slack = cone.errors().allowance() + 1e-5 * gap.abs();
+    let (mut queue, mut seen) = (VecDeque::from([cone.root()]), 0);
+    while let Some(view) = queue.pop_front().filter(|_| seen < NEAREST && slack < 0.01 * gap.abs()) {
+        let weight = cone.weight(view.id);
+        if let Some(repair) = repair(view, gap / weight, slack / weight.abs()) {
+            let text = format!("in {}, {repair} gives the CPU's value", operation(view, view.action.output));
+            finding = finding.related(view.place(), text);
+            break;
+        }
+        seen += usize::from(view.meaning().rounds());
+        queue.extend(view.operands().filter(|operand| cone.weight(operand.id) != 0.0));
+    }
+    match coverage(journal, cone) {
+        Some((text, place)) => finding.note(text, place),
+        None => finding,
+    }
+}
+
+/// The one change to an operation that would move its result by `needed`.
+fn repair(view: View<'_>, needed: f64, slack: f64) -> Option<String> {
+    let [a, b, c] = view.reals();
+    let fits = |change: f64| (change - needed).abs() <= slack;
+    let terms = match view.meaning() {
+        Meaning::Add => [(b, true), (a, true)],
+        Meaning::Subtract => [(b, false), (a, true)],
+        Meaning::MultiplyAdd => [(c, true), (a * b, true)],
+        Meaning::Divide if b.fract() == 0.0 => {
+            let divisor = [b - 1.0, b + 1.0]
+                .into_iter()
+                .find(|divisor| (a / divisor - a / b - needed).abs() <= slack.max(0.01 * needed.abs()));
+            return divisor.map(|divisor| format!("dividing by {divisor}"));
+        }
+        _ => return None,
+    };
+    terms.into_iter().find_map(|(term, is_added)| {
+        let (share, term) = (if is_added { term } else { -term }, significant(term, 7));
+        match (fits(-2.0 * share), is_added) {
+            (true, true) => Some(format!("subtracting {term} instead of adding it")),
+            (true, false) => Some(format!("adding {term} instead of subtracting it")),
+            (false, _) => fits(-share).then(|| format!("leaving {term} out")),
+        }
+    })
+}
+
+/// Which elements of a buffer the value's longest sum read, and which between them it passed over or read twice.
+fn coverage(journal: &Journal, cone: &Cone<'_>) -> Option<(String, Option<warpcheck_report::Place>)> {
+    let sum = cone.longest_sum.as_ref().filter(|sum| sum.missing == 0)?;
+    let allocation = journal.allocation_at(sum.terms.get(sum.terms.len() / 2)?.address)?;
+    let size = u64::from(cone.size_of_load(sum.terms[sum.terms.len() / 2].address)?);
+    let read: Vec<_> =
+        sum.terms.iter().filter_map(|term| Some((allocation.offset_of(term.address, 1)? / size) as usize)).collect();
+    let runs = pattern::runs(read.iter().copied());
+    let repeated = pattern::runs(read.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]));
+    let twice =
+        if repeated.is_empty() { String::new() } else { format!(" ({} more than once)", pattern::list(&repeated)) };
+    let text = format!(
+        "the value holds a sum of {} terms, from elements {}{twice}, of {}",
+        sum.len(),
+        pattern::list(&runs),
+        allocation.describe()
+    );
+    (read.len() == sum.len()).then(|| (text, allocation.origin.place.clone()))
+}
+
+/// The block or the thread that stored every one of the differing numbers, if there is one.
+pub fn common_writer(pair: &Pair<'_>, differing: &[usize], tape: &Tape) -> Option<String> {
+    let address = pair.gpu.source.filter(|_| differing.len() > pair.gpu.shape.parts)?.address;
+    let store = |&index: &usize| tape.get(tape.last_store(address + pair.offset(index))?);
+    let first = store(differing.first()?)?;
+    let config = &first.action.launch.config;
+    let (threads, blocks) = (config.threads() as u32, config.blocks());
+    let share = |key: &dyn Fn(u32) -> u32| {
+        let is_alike = |other: View<'_>| {
+            other.action.launch.number == first.action.launch.number && key(other.node.thread) == key(first.node.thread)
+        };
+        differing.iter().all(|index| store(index).is_some_and(is_alike))
+    };
+    let (thread, block) = thread_name(first);
+    if differing.len() == pair.len() || blocks == 1 {
+        None
+    } else if share(&|thread| thread / threads) {
+        let is_last = u64::from(first.node.thread / threads) + 1 == blocks;
+        Some(format!("{block}{} stored all of them", if is_last { ", the last," } else { "" }))
+    } else {
+        share(&|thread| thread % threads).then(|| format!("each was stored by {thread} of its block"))
+    }
+}

@@ -1,0 +1,241 @@
+//! Tells how a value was made: one label for each line that had a part in it, nearest first.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpcheck_engine::memory::window;
+use warpcheck_ptx::Type;
+use warpcheck_report::{Finding, Label, Place};
+
+use crate::replay::Journal;
+use crate::trace::{Id, Meaning, View};
+use crate::value::{Value, type_name};
+
+const MOST_LINES: usize = 8;
+const MOST_LINES_OF_A_NOTE: usize = 3;
+const MOST_INPUTS: usize = 3;
+/// A line's arithmetic is written out in full up to this many operations.
+const LONGEST_FORMULA: usize = 6;
+const MOST_VISITED: usize = 200_000;
+
+/// A node with the type in which its consumer read it.
+type Typed<'a> = (View<'a>, Type);
+
+pub struct Story<'a> {
+    root: View<'a>,
+    labels: Vec<Label>,
+    /// Loads of what no kernel stored.
+    inputs: Vec<Typed<'a>>,
+    queue: VecDeque<Typed<'a>>,
+    visited: FxHashSet<Id>,
+    /// A number for each file and line, and that of each action.
+    lines: FxHashMap<(String, u32), usize>,
+    line_of_action: FxHashMap<u32, usize>,
+    told: FxHashSet<usize>,
+}
+
+impl<'a> Story<'a> {
+    pub fn of(root: View<'a>, ty: Type) -> Self {
+        let mut story = Self {
+            root,
+            labels: Vec::new(),
+            inputs: Vec::new(),
+            queue: [(root, ty)].into(),
+            visited: FxHashSet::default(),
+            lines: FxHashMap::default(),
+            line_of_action: FxHashMap::default(),
+            told: FxHashSet::default(),
+        };
+        while let Some((top, ty)) = story.queue.pop_front().filter(|_| story.visited.len() < MOST_VISITED) {
+            story.visit(top, ty);
+        }
+        story
+    }
+
+    /// Makes the store the finding's place, and adds the rest.
+    pub fn tell(self, mut finding: Finding, journal: &Journal, is_in_full: bool) -> Finding {
+        let mut labels = self.labels.into_iter().take(if is_in_full { MOST_LINES } else { MOST_LINES_OF_A_NOTE });
+        finding.primary = labels.next().unwrap_or(finding.primary);
+        finding.related.extend(labels);
+        for &(load, ty) in self.inputs.iter().filter(|_| is_in_full) {
+            let Some(allocation) = journal.allocation_at(load.node.address) else { continue };
+            let element = (load.node.address - allocation.base) / u64::from(load.action.output.bytes());
+            let text = format!("{} is element {element} of {}", load.result_as(ty).brief(), allocation.describe());
+            finding = finding.note(text, allocation.origin.place.clone());
+        }
+        let launch = &self.root.action.launch;
+        finding.kernel = Some(launch.kernel.name.clone());
+        finding.note("launched", launch.place.clone())
+    }
+
+    fn visit(&mut self, top: View<'a>, ty: Type) {
+        if top.meaning() == Meaning::Given || self.visited.contains(&top.id) {
+            return;
+        }
+        if top.meaning() == Meaning::Load {
+            self.visited.insert(top.id);
+            let is_new =
+                top.node.bits != 0 && self.inputs.iter().all(|(other, _)| other.node.address != top.node.address);
+            match top.operand(0) {
+                Some(store) => self.queue.push_back((store, ty)),
+                None if is_new && !top.is_cut() && self.inputs.len() < MOST_INPUTS => self.inputs.push((top, ty)),
+                None => {}
+            }
+            return;
+        }
+        let line = self.line(top);
+        let (operations, sources) = self.gather(top, ty, line);
+        if self.told.insert(line) {
+            let number = if self.labels.is_empty() { String::new() } else { format!("({}) ", self.labels.len()) };
+            let text = number + &self.describe(top, ty, &operations, &sources);
+            self.labels.push(Label { place: top.place(), text });
+        }
+        self.queue.extend(sources);
+    }
+
+    /// The operations of one line and thread that lead to `top`, latest first, and what they take from elsewhere.
+    fn gather(&mut self, top: View<'a>, ty: Type, line: usize) -> (Vec<View<'a>>, Vec<Typed<'a>>) {
+        let (mut operations, mut sources, mut pending) = (Vec::new(), Vec::new(), VecDeque::from([(top, ty)]));
+        while let Some((view, ty)) = pending.pop_front() {
+            let is_here =
+                !matches!(view.meaning(), Meaning::Given | Meaning::Load) && view.node.thread == top.node.thread;
+            if !is_here || self.line(view) != line {
+                sources.push((view, ty));
+            } else if self.visited.insert(view.id) {
+                operations.extend(Some(view).filter(|view| view.meaning() != Meaning::Store));
+                pending.extend((0..3).filter_map(|index| Some((view.operand(index)?, operand_type(view, index, ty)))));
+            }
+        }
+        (operations, sources)
+    }
+
+    fn describe(&self, top: View<'a>, ty: Type, operations: &[View<'a>], sources: &[Typed<'a>]) -> String {
+        let result = top.result_as(ty).brief();
+        let is_plain = |view: &View<'_>| view.meaning().is_sum() || view.meaning() == Meaning::Multiply;
+        let arithmetic = match operations {
+            [] => result,
+            [last, ..] if operations.len() <= LONGEST_FORMULA => {
+                format!("{} = {result}", formula(*last, ty, operations))
+            }
+            [last, ..] if operations.iter().all(is_plain) => {
+                format!("{} = {result}, the last of {} operations here", formula(*last, ty, &[*last]), operations.len())
+            }
+            _ => {
+                let computed = sources.iter().filter(|(view, _)| view.meaning() != Meaning::Given);
+                let mut from: Vec<_> = computed.map(|&(view, ty)| view.result_as(ty).brief()).collect();
+                from.dedup();
+                from.truncate(MOST_INPUTS);
+                let from = if from.is_empty() { String::new() } else { format!(" on {}", from.join(", ")) };
+                format!("{} operations{from} give {result}", operations.len())
+            }
+        };
+        if top.meaning() != Meaning::Store {
+            return arithmetic;
+        }
+        let (launch, address) = (&top.action.launch, top.node.address);
+        let is_roots_launch = launch.number == self.root.action.launch.number;
+        let by = match thread_name(top) {
+            _ if window::is_in(window::LOCAL, address) => return arithmetic,
+            (thread, _) if window::is_in(window::SHARED, address) && is_roots_launch => {
+                format!("in shared memory by {thread}")
+            }
+            (thread, block) if is_roots_launch && top.id != self.root.id => format!("by {thread} of {block}"),
+            (thread, block) => format!("by {thread} of {block} in `{}`, launch {}", launch.kernel.name, launch.number),
+        };
+        format!("{arithmetic}, stored {by}")
+    }
+
+    fn line(&mut self, view: View<'_>) -> usize {
+        *self.line_of_action.entry(view.node.action).or_insert_with(|| {
+            let Place::Device(frames) = view.place() else { return usize::MAX };
+            let next = self.lines.len();
+            *self
+                .lines
+                .entry(frames.into_iter().next().map(|frame| (frame.file, frame.line)).unwrap_or_default())
+                .or_insert(next)
+        })
+    }
+}
+
+/// Moving a value leaves its type to whoever uses it.
+fn operand_type(view: View<'_>, index: usize, ty: Type) -> Type {
+    match view.action.inputs.get(index) {
+        Some(&own) if own.name().starts_with('b') && own.bits() == ty.bits() && own.name() != "bf16" => ty,
+        own => own.copied().unwrap_or(ty),
+    }
+}
+
+/// The value of `view` in terms of what lies outside `operations`.
+fn formula(view: View<'_>, ty: Type, operations: &[View<'_>]) -> String {
+    let is_inside = |view: &View<'_>| operations.iter().any(|other| other.id == view.id);
+    if !is_inside(&view) {
+        return view.result_as(ty).brief();
+    }
+    let is_infix = |meaning: Meaning| meaning.is_sum() || matches!(meaning, Meaning::Multiply | Meaning::Divide);
+    let part = |index: usize| {
+        let Some(operand) = view.operand(index) else { return "?".to_owned() };
+        let text = formula(operand, operand_type(view, index, ty), operations);
+        let (outer, inner) = (view.meaning(), operand.meaning());
+        // Only what a reader would group otherwise needs brackets.
+        let is_first_term = index == 0 && matches!(outer, Meaning::Add | Meaning::Subtract);
+        let is_compound = is_inside(&operand) && is_infix(inner) && (inner.is_sum() || !outer.is_sum());
+        let is_bracketed = is_infix(outer) && !is_first_term && (is_compound || (index > 0 && text.starts_with('-')));
+        if is_bracketed { format!("({text})") } else { text }
+    };
+    let operands: Vec<_> = (0..view.action.inputs.len().min(3)).map(part).collect();
+    spell(view.meaning(), view.action.opcode, view.action.output, &operands)
+}
+
+/// An operation as source code would have it, or else as PTX does.
+pub fn spell(meaning: Meaning, opcode: &str, output: Type, operands: &[String]) -> String {
+    let name = opcode.split('.').next().unwrap_or_default();
+    match (meaning, operands) {
+        (Meaning::Add, [a, b]) => format!("{a} + {b}"),
+        (Meaning::Subtract, [a, b]) => format!("{a} - {b}"),
+        (Meaning::Multiply, [a, b]) => format!("{a} * {b}"),
+        (Meaning::MultiplyAdd, [a, b, c]) => format!("{a} * {b} + {c}"),
+        (Meaning::Divide, [a, b]) => format!("{a} / {b}"),
+        (Meaning::Reciprocal, [a]) => format!("1 / {a}"),
+        (_, [a, b, choice]) if name == "selp" => format!("({choice} ? {a} : {b})"),
+        (Meaning::Negate, [a]) => {
+            a.strip_prefix('-').filter(|rest| !rest.contains(' ')).map_or(format!("-({a})"), str::to_owned)
+        }
+        (_, [a]) if name == "cvt" => format!("{}({a})", type_name(output)),
+        _ => format!("{}({})", if name.starts_with("set") { opcode } else { name }, operands.join(", ")),
+    }
+}
+
+/// Such as "thread (3,0,0)" and "block (1,0,0)".
+pub fn thread_name(view: View<'_>) -> (String, String) {
+    let config = &view.action.launch.config;
+    let (index, threads) = (view.node.thread as usize, config.threads());
+    (
+        format!("thread {}", coordinates(config.thread_index(index % threads))),
+        format!("block {}", coordinates(config.block_index((index / threads) as u64))),
+    )
+}
+
+pub fn coordinates([x, y, z]: [u32; 3]) -> String {
+    format!("({x},{y},{z})")
+}
+
+/// The operation that first made the NaN or the infinity that `root` holds, or the load that brought it in.
+pub fn birth_of_non_finite(mut view: View<'_>, mut ty: Type) -> (View<'_>, Type) {
+    let severity = |value: Value| u8::from(value.real().is_nan()) + u8::from(!value.real().is_finite());
+    loop {
+        let operands = (0..3).filter_map(|index| Some((view.operand(index)?, operand_type(view, index, ty))));
+        let made = severity(view.result_as(ty));
+        match operands
+            .filter(|(it, _)| it.meaning() != Meaning::Given)
+            .find(|&(it, ty)| severity(it.result_as(ty)) >= made)
+        {
+            Some(earlier) => (view, ty) = earlier,
+            None => return (view, ty),
+        }
+    }
+}
+
+/// One operation with the values of its operands.
+pub fn operation(view: View<'_>, ty: Type) -> String {
+    format!("{} = {}", formula(view, ty, &[view]), view.result_as(ty).brief())
+}
