@@ -15,7 +15,7 @@ use warpcheck_ptx::Type;
 use crate::replay::{Journal, Nudger, Replica};
 use crate::snapshot::{Pair, Source};
 use crate::trace::{Cone, Trace, trace};
-use crate::value::Value;
+use crate::value::{Value, last_place};
 
 const NUDGED_RUNS: u32 = 12;
 /// A difference may be this many times what a nudged run shows.
@@ -50,6 +50,8 @@ pub struct Verdict {
     pub trace: Option<Trace>,
     /// The size of its rounding error that nudged runs suggest.
     pub noise: f64,
+    /// Otherwise the verdict went by the number of digits that agree.
+    pub is_estimated: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -90,23 +92,24 @@ impl Judge {
             pair.distance(index) <= slight(pair.on_gpu(index)) && pair.state(index) == ByteState::Defined
         };
         let suspects = differing.iter().filter(|&&index| !is_slight(index)).map(|&index| Suspect { index, moved: 0.0 });
-        let suspects = self.clear(journal, pair, suspects.collect(), experience.margin.max(MARGIN));
-        self.convict(journal, pair, suspects, experience).or_else(|| self.acquit(journal, pair, differing, experience))
+        let mut suspects = suspects.collect();
+        let is_estimated = self.clear(journal, pair, &mut suspects, experience.margin.max(MARGIN)).is_some();
+        if !is_estimated {
+            clear_by_digits(pair, &mut suspects);
+        }
+        let verdict = self.convict(journal, pair, suspects, experience);
+        let verdict = verdict.or_else(|| self.acquit(journal, pair, differing, experience))?;
+        Some(Verdict { is_estimated: is_estimated && verdict.trace.is_some(), ..verdict })
     }
 
-    /// Returns those that no nudged run moves far enough.
-    fn clear(&mut self, journal: &Journal, pair: &Pair<'_>, mut suspects: Vec<Suspect>, margin: f64) -> Vec<Suspect> {
-        if suspects.is_empty() {
-            return suspects;
+    /// Removes those that a nudged run moves far enough. Returns `None` if the runs say nothing about the rest.
+    fn clear(&mut self, journal: &Journal, pair: &Pair<'_>, suspects: &mut Vec<Suspect>, margin: f64) -> Option<()> {
+        let Some(&Suspect { index: first, .. }) = suspects.first() else { return Some(()) };
+        let plain = self.replay(journal, pair, 0)?;
+        let unfaithfulness = Value::at(pair.ty(), &plain, first).distance(pair.on_gpu(first));
+        if unfaithfulness > 100.0 * pair.distance(first) {
+            return None;
         }
-        let Some(plain) = self.replay(journal, pair, 0) else {
-            // With no estimate to go by, half the digits must agree.
-            suspects.retain(|it| {
-                pair.distance(it.index)
-                    > (pair.on_gpu(it.index).last_place() * pair.on_gpu(it.index).real().abs()).sqrt()
-            });
-            return suspects;
-        };
         for run in 1..=NUDGED_RUNS {
             let Some(nudged) = self.replay(journal, pair, run) else { continue };
             suspects.retain_mut(|Suspect { index, moved }| {
@@ -114,12 +117,15 @@ impl Judge {
                     moved.max(Value::at(pair.ty(), &nudged, *index).distance(Value::at(pair.ty(), &plain, *index)));
                 pair.distance(*index) > margin * *moved
             });
-            let is_all_integers = self.replicas.get(&run).is_some_and(|replica| !replica.witness.lock().has_nudged);
-            if suspects.is_empty() || is_all_integers {
-                break;
+            let nudger = self.replicas.get(&run).map(|replica| replica.witness.lock());
+            match nudger {
+                _ if suspects.is_empty() => break,
+                Some(nudger) if nudger.has_missed && pair.on_gpu(first).last_place() > 0.0 => return None,
+                Some(nudger) if !nudger.has_nudged => break,
+                _ => {}
             }
         }
-        suspects
+        Some(())
     }
 
     /// Traces the first suspect. If its sums explain it, they set a new margin for the rest.
@@ -190,7 +196,7 @@ impl Judge {
         let follow = |Source { address, position }| {
             trace(&self.device, journal, position, address + pair.offset(index), pair.ty())
         };
-        Verdict { cause, differing, index, trace: pair.gpu.source.and_then(follow), noise: 0.0 }
+        Verdict { cause, differing, index, trace: pair.gpu.source.and_then(follow), noise: 0.0, is_estimated: true }
     }
 
     /// The snapshot as a replay has it. Run 0 is not nudged.
@@ -211,6 +217,14 @@ impl Verdict {
         let trace = self.trace.as_ref()?;
         Some(Cone::of(&trace.tape, trace.tape.get(trace.store?)?, ty))
     }
+}
+
+/// With no estimate to go by, half the digits must agree: those of the element, or of a typical one if that is larger.
+fn clear_by_digits(pair: &Pair<'_>, suspects: &mut Vec<Suspect>) {
+    let sizes = (0..pair.len()).map(|index| pair.on_cpu(index).real().abs()).filter(|size| size.is_finite());
+    let (typical, share) = (sizes.sum::<f64>() / pair.len() as f64, last_place(pair.ty(), 1.0).sqrt());
+    suspects
+        .retain(|it| pair.distance(it.index) > share * pair.on_cpu(it.index).real().abs().min(f64::MAX).max(typical));
 }
 
 /// A difference that needs no explaining.

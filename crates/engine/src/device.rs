@@ -21,7 +21,7 @@ pub struct Device {
     pub memory: AddressSpace,
     pub births: Births,
     pub(crate) clock: AtomicU64,
-    pub textures: TextureObjects,
+    pub textures: Arc<TextureObjects>,
     heap_limit: AtomicU64,
     heap_used: AtomicU64,
     stack_limit: AtomicU64,
@@ -31,22 +31,22 @@ pub struct Device {
 
 impl Device {
     pub fn new() -> Result<Arc<Self>, OutOfMemory> {
-        Ok(Self::with_memory(AddressSpace::reserve()?))
+        Ok(Self::with_memory(AddressSpace::reserve()?, Arc::default()))
     }
 
-    /// A device with the same limits and no memory yet, for a replay.
+    /// A device with the same limits and textures, and no memory yet, for a replay.
     pub fn blank_copy(&self) -> Arc<Self> {
-        let copy = Self::with_memory(AddressSpace::unseen());
+        let copy = Self::with_memory(AddressSpace::unseen(), self.textures.clone());
         copy.set_heap_limit(self.heap_limit());
         copy.set_stack_limit(self.stack_limit());
         copy
     }
 
-    fn with_memory(memory: AddressSpace) -> Arc<Self> {
+    fn with_memory(memory: AddressSpace, textures: Arc<TextureObjects>) -> Arc<Self> {
         Arc::new(Self {
             memory,
             births: Births::default(),
-            textures: TextureObjects::default(),
+            textures,
             heap_limit: DEFAULT_HEAP.into(),
             heap_used: 0.into(),
             clock: 0.into(),

@@ -15,6 +15,9 @@ pub trait Probe: Send {
     /// May change a copy of an operand. A uniform one has the lanes of one warp only.
     fn adjust(&mut self, ty: Type, is_uniform: bool, operand: &mut [Row]) {}
 
+    /// Matrices are being multiplied, which a probe can neither adjust nor follow.
+    fn multiplying_matrices(&mut self) {}
+
     /// Whether to be told of every step.
     fn follows(&self) -> bool {
         false

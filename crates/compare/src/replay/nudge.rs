@@ -20,13 +20,15 @@ pub struct Nudger {
     /// Zero leaves the arithmetic as it is.
     seed: u32,
     pub has_nudged: bool,
+    /// Some arithmetic could not be nudged.
+    pub has_missed: bool,
 }
 
 impl Nudger {
     pub const AMPLIFICATION: f64 = 9.0;
 
     pub fn new(run: u32) -> Self {
-        Self { seed: run.wrapping_mul(0x9e37_79b9), has_nudged: false }
+        Self { seed: run.wrapping_mul(0x9e37_79b9), has_nudged: false, has_missed: false }
     }
 }
 
@@ -37,6 +39,10 @@ impl Witness for Nudger {
 }
 
 impl Probe for Nudger {
+    fn multiplying_matrices(&mut self) {
+        self.has_missed = true;
+    }
+
     fn adjusts(&self, operation: &Operation) -> bool {
         let is_narrowing = || operation.form.inputs.iter().all(|&ty| precision(ty) > precision(operation.output));
         precision(operation.output).is_some()

@@ -24,7 +24,7 @@ pub struct Trace {
     pub store: Option<Id>,
     /// The value that the replay gave.
     pub bits: u64,
-    /// Earlier launches were replayed without being traced.
+    /// Earlier launches, or products of matrices, were replayed without being traced.
     pub is_partial: bool,
 }
 
@@ -36,12 +36,13 @@ pub fn trace(device: &Device, journal: &Journal, position: usize, address: u64, 
         let mut replica = Replica::new(device, Tracer::new(first_launch, last_node, ty), 0);
         let bytes = replica.bytes_at(journal, position, address..address + u64::from(ty.bytes()))?;
         let bits = crate::value::Value::at(ty, &bytes, 0).bits;
-        let tape = std::mem::take(&mut replica.witness.lock().tape);
+        let mut tracer = replica.witness.lock();
+        let tape = std::mem::take(&mut tracer.tape);
         match tape.last_store(address) {
             // Later work has pushed the value's history off the tape, so the next attempt stops at the store.
             Some(store) if tape.is_fading(store) && last_node == Id::MAX => last_node = store,
             None if first_launch > 1 => threads = threads.saturating_mul(8),
-            store => return Some(Trace { tape, store, bits, is_partial: first_launch > 1 }),
+            store => return Some(Trace { tape, store, bits, is_partial: first_launch > 1 || tracer.has_missed }),
         }
     }
 }

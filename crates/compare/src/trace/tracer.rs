@@ -18,6 +18,8 @@ const LAST_ID: Id = Id::MAX - (1 << 20);
 
 pub struct Tracer {
     pub tape: Tape,
+    /// Some arithmetic could not be followed.
+    pub has_missed: bool,
     first_launch: u64,
     last_node: Id,
     /// Integer arithmetic on indices is left off the tape unless an integer is asked about.
@@ -42,7 +44,16 @@ impl Tracer {
     pub fn new(first_launch: u64, last_node: Id, ty: Type) -> Self {
         let (tape, actions, blocks) = Default::default();
         let keeps_integers = format_of(ty).is_none();
-        Self { tape, first_launch, last_node: last_node.min(LAST_ID), keeps_integers, launch: None, actions, blocks }
+        Self {
+            tape,
+            has_missed: false,
+            first_launch,
+            last_node: last_node.min(LAST_ID),
+            keeps_integers,
+            launch: None,
+            actions,
+            blocks,
+        }
     }
 }
 
@@ -58,6 +69,10 @@ impl Witness for Tracer {
 }
 
 impl Probe for Tracer {
+    fn multiplying_matrices(&mut self) {
+        self.has_missed = true;
+    }
+
     fn follows(&self) -> bool {
         self.tape.last() < self.last_node
     }

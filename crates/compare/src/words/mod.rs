@@ -93,7 +93,9 @@ fn reasons(pair: &Pair<'_>, verdict: &Verdict, cone: Option<&Cone<'_>>) -> Vec<S
             tolerance.relative, tolerance.absolute
         )),
         _ if gpu.last_place() == 0.0 || cpu.last_place() == 0.0 => {}
-        (_, None) => reasons.push("the rounding error could not be estimated, so half the digits had to agree".into()),
+        _ if !verdict.is_estimated => {
+            reasons.push("the rounding error could not be estimated, so half the digits had to agree".into())
+        }
         (Cause::Logic, _) => {
             let error = rounding_error(gpu, cone, verdict.noise);
             reasons.push(format!(

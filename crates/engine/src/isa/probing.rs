@@ -14,6 +14,9 @@ impl Machine<'_> {
     pub fn probe(&mut self, step: Step<'_>, group: &Group) -> bool {
         let Some(probe) = &self.launch.probe else { return false };
         let probe = &mut *probe.lock();
+        if matches!(&step.instruction.op, Op::Matrix(function) if !function.only_moves()) {
+            probe.multiplying_matrices();
+        }
         match &step.instruction.op {
             Op::Compute(compute) if probe.adjusts(&compute.operation) => {
                 self.compute_adjusted(step, compute, probe);
