@@ -5,7 +5,6 @@ __global__ void pick(int *data) {
     data[0] = near[data[1]] + far[data[2]];
     data[1] = near[5]; //~ out-of-bounds
 }
-// also: uninitialized
 
 int main() {
     int *data;

@@ -3,6 +3,7 @@
 mod embedded;
 mod environment;
 mod frames;
+mod names;
 mod process;
 mod progress;
 mod records;

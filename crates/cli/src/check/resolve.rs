@@ -11,6 +11,7 @@ use warpcheck_report::{Finding, Frame, HostStack, Kind, Level, LoadedObject, Pla
 use super::Program;
 use super::embedded::Embedded;
 use super::frames::{Files, without_launch_stubs};
+use super::names::shorten_names;
 use crate::library::Library;
 
 /// The line itself and this many callers less one.
@@ -35,7 +36,7 @@ impl<'a> Resolver<'a> {
 
     pub fn diagnostic(&mut self, finding: &Finding, objects: &[LoadedObject]) -> Diagnostic {
         let mut span = |text: &str, place: Option<&Place>| Span {
-            text: text.to_owned(),
+            text: shorten_names(text),
             stack: place.map(|place| self.stack(place, objects)).unwrap_or_default(),
         };
         let primary = span(&finding.primary.text, Some(&finding.primary.place));
@@ -50,7 +51,7 @@ impl<'a> Resolver<'a> {
             kernel: finding.kernel.clone(),
             cause: finding.cause.clone(),
             pictures: finding.pictures.clone(),
-            ..Diagnostic::new(finding.kind, finding.level, &finding.message, primary)
+            ..Diagnostic::new(finding.kind, finding.level, shorten_names(&finding.message), primary)
         };
         self.move_to_launch(&mut diagnostic);
         diagnostic.locations_mut().for_each(|at| self.embedded.suspect(&at.file));
@@ -70,7 +71,7 @@ impl<'a> Resolver<'a> {
                 .position(|note| note.text.starts_with("launched") && is_users(note) == Some(true))
         {
             let inside = std::mem::replace(&mut diagnostic.primary.stack, diagnostic.notes.remove(launch).stack);
-            diagnostic.notes.insert(0, Span { text: "in a kernel that this call launches,".to_owned(), stack: inside });
+            diagnostic.notes.insert(0, Span { text: "inside the library, the fault is".to_owned(), stack: inside });
         }
     }
 
