@@ -44,9 +44,9 @@ pub struct Args {
     /// f32 takes half the memory and half the time
     #[arg(long, value_enum, default_value_t)]
     pub precision: Precision,
-    /// Take one step in each pass over the GPU's memory: slower, in half the space [default: when memory is short]
-    #[arg(long)]
-    single_step: bool,
+    /// Steps in each pass over the GPU's memory [default: 3, unless the room is small or memory is short]
+    #[arg(long, value_enum)]
+    pub steps_per_pass: Option<Pass>,
     /// Print the grid and the memory it needs, and stop
     #[arg(long)]
     pub estimate: bool,
@@ -91,10 +91,6 @@ impl Args {
         let receivers = self.receiver.iter().map(|&at| layout.locate("receiver", at)).collect::<Result<Vec<_>>>()?;
         let model = Model::new(layout.nodes(), walls, source, &receivers, Recording::drive(), recording.steps())?;
         Ok((model, Some(Metric { layout, recording })))
-    }
-
-    pub fn preferred_pass(&self) -> Pass {
-        if self.single_step { Pass::Single } else { Pass::Fused }
     }
 
     pub fn receiver_count(&self) -> usize {

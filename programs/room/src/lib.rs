@@ -19,11 +19,26 @@ pub use model::{FIRST_STEP, Model, Point, Rule, Walls, baseline_pulse, differenc
 pub use tiling::FUSED_STEPS;
 
 /// How many steps the GPU takes in one pass over memory. The results are the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Pass {
+    #[value(name = "1")]
     Single,
-    /// [`FUSED_STEPS`] steps, in twice the memory.
+    /// Faster for a large room, in twice the memory
+    #[value(name = "3")]
     Fused,
+}
+
+impl Pass {
+    pub fn suiting(device: &Device, model: &Model, precision: Precision) -> Pass {
+        // A smaller grid stays in the cache anyway, and its tiles would be mostly halo.
+        const FEWEST_FUSED_NODES: usize = 1 << 18;
+        let is_large = model.nodes.iter().product::<usize>() >= FEWEST_FUSED_NODES;
+        let needed = memory_needed(device, model, precision, Pass::Fused);
+        match device {
+            Device::Gpu(gpu) if is_large && gpu.require_memory(needed).is_ok() => Pass::Fused,
+            _ => Pass::Single,
+        }
+    }
 }
 
 /// The pressure at each receiver at each step. `progress` is told how many steps are done.

@@ -16,12 +16,9 @@ fn main() -> ExitCode {
         let device = args.common.device()?;
         let (model, metric) = args.model()?;
         output::require_writable([&args.output, &args.plot, &args.raw].into_iter().flatten())?;
-        let needed = |pass| memory_needed(&device, &model, args.precision, pass);
-        let pass = match &device {
-            Device::Gpu(gpu) if gpu.require_memory(needed(Pass::Fused)).is_err() => Pass::Single,
-            _ => args.preferred_pass(),
-        };
-        let mut summary = announce(&args, &device, &model, metric.as_ref(), needed(pass));
+        let pass = args.steps_per_pass.unwrap_or_else(|| Pass::suiting(&device, &model, args.precision));
+        let needed = memory_needed(&device, &model, args.precision, pass);
+        let mut summary = announce(&args, &device, &model, metric.as_ref(), needed);
         if !args.estimate {
             // The responses and the audio, each with the copies that filtering and plotting make.
             let samples = metric.as_ref().map_or(0, |metric| metric.recording.samples());

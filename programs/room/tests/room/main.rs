@@ -15,7 +15,7 @@ const TEST_VECTOR: &str = "--nodes 20,18,12 --source 5,6,4 --receiver 14,11,7 --
 
 fn the_test_vector_has_its_known_values(program: &Program) {
     let steps = program.size(300, 8000);
-    let result = program.json(&format!("{TEST_VECTOR} --steps {steps}"));
+    let result = program.json(&format!("{TEST_VECTOR} --steps {steps} --steps-per-pass 3"));
     let rigid = numbers(&result["responses"]);
     assert!(result["steps"] == steps && rigid.len() == steps && rigid[..20] == [0.0; 20]);
     assert_near(&[rigid[20]], &[6.489305983e-5], 1e-14);
@@ -24,7 +24,7 @@ fn the_test_vector_has_its_known_values(program: &Program) {
             assert_near(&[rigid[step]], &[pressure], 1e-11);
         }
     }
-    program.run(&format!("{TEST_VECTOR} --steps 300 --wall-coefficient 0.9 --single-step --raw raw.npy"));
+    program.run(&format!("{TEST_VECTOR} --steps 300 --wall-coefficient 0.9 --raw raw.npy"));
     let (_, lossy) = program.load::<f64>("raw.npy");
     assert_near(&[lossy[100], lossy[299]], &[0.003701995526, 0.001134348542], 1e-12);
 }
@@ -37,7 +37,7 @@ fn every_kernel_hears_what_the_cpu_hears(program: &Program) {
             format!("--nodes {nodes} --source 8.5,4.5,47.5 {receivers} --walls {walls} --absorption 0.4 --steps 61");
         let in_f64 = numbers(&program.json(&room)["responses"]);
         assert!(in_f64.chunks(61).all(|response| response[60] != 0.0));
-        for variant in ["--single-step", "--precision f32", "--precision f32 --single-step"] {
+        for variant in ["--steps-per-pass 3", "--precision f32", "--precision f32 --steps-per-pass 3"] {
             assert_near(&numbers(&program.json(&format!("{room} {variant}"))["responses"]), &in_f64, 1e-6);
         }
     }
@@ -59,7 +59,7 @@ fn a_room_in_metres_gives_a_wav_and_a_plot(program: &Program) {
         // The first mode along x stands out, and nothing is left above the band.
         assert_near(&[physics::peak_near(&far, 48_000.0, 34.3)], &[34.3], 0.5);
         assert!(physics::level(&far, 48_000.0, 1.4 * top) < 1e-3 * physics::level(&far, 48_000.0, 34.3));
-        // Eyring's formula, with the absorption that these walls have for sound from all sides, gives 0.26 s.
+        // Eyring's formula gives 0.46 s for this absorption, and about 0.26 s for what these walls take from all sides.
         assert_near(&numbers(&result["reverberation_time"]), &[0.35; 2], 0.12);
     }
 }
