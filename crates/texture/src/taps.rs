@@ -78,7 +78,7 @@ impl Texture {
         }
         let axes = match (self.image.shape, level.extent) {
             (Shape::Volume, _) => 3,
-            (_, [_, 0, 1..]) => 1,
+            (_, [_, 0, (1..)]) => 1,
             _ => 2,
         };
         for (axis, coordinate) in coordinates.into_iter().enumerate().take(axes) {
