@@ -42,8 +42,7 @@ impl<'a> Resolver<'a> {
         let primary = span(&finding.primary.text, Some(&finding.primary.place));
         let related = finding.related.iter().map(|label| span(&label.text, Some(&label.place))).collect();
         let notes = finding.notes.iter().map(|note| span(&note.text, note.place.as_ref()));
-        // "launched" says nothing without its place.
-        let notes = notes.filter(|note| note.location().is_some() || note.text.contains(' ')).collect();
+        let notes = notes.filter_map(without_dangling_words).collect();
         let mut diagnostic = Diagnostic {
             related,
             notes,
@@ -125,6 +124,14 @@ impl<'a> Resolver<'a> {
         }
         locations
     }
+}
+
+/// "launched" and "… allocated" say nothing without their place.
+fn without_dangling_words(mut note: Span) -> Option<Span> {
+    if note.location().is_none() {
+        note.text = note.text.trim_end_matches(" allocated").to_owned();
+    }
+    (note.location().is_some() || note.text.contains(' ')).then_some(note)
 }
 
 /// Python's bindings probe with calls that fail, and leave their memory to the end of the process.
