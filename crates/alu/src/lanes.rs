@@ -65,6 +65,12 @@ impl<'a> Input<'a> {
         &L::warps(self.rows)[warp & self.warp_bits]
     }
 
+    /// Every lane of an input that is given by lane.
+    #[inline(always)]
+    pub fn lanes<L: Lane>(&self) -> &'a [L] {
+        bytemuck::cast_slice(self.rows)
+    }
+
     #[inline(always)]
     pub fn lane(&self, is_wide: bool, lane: usize) -> u64 {
         if is_wide { self.warp::<u64>(lane / 32)[lane % 32] } else { self.warp::<u32>(lane / 32)[lane % 32].into() }

@@ -15,6 +15,9 @@ use crate::schedule::{Machine, PatternLayout};
 use crate::values::{Shape, lane_bits};
 use crate::{Access, AccessKind, Site, Target, UndefinedUse};
 
+/// For this many lanes, visiting each is quicker than vectors.
+const FEW_LANES: u32 = 12;
+const RECENT_LAYOUTS: usize = 4;
 const MOST_LAYOUTS: usize = 1024;
 /// The position in which registers prepare an address, after the elements of a vector.
 const ADDRESS_INPUT: usize = 4;
@@ -195,9 +198,18 @@ impl Machine<'_> {
         if history.credit.is_spent() {
             return None;
         }
+        // Neighbouring accesses mostly share their pattern and their lanes.
+        let recent = &mut self.learned.recent_layouts;
+        if let Some(known) =
+            recent.iter().find(|known| known.pattern == pattern && known.layout.lanes.is(request.lanes))
+        {
+            history.layout = Some(known.clone());
+            return Some(());
+        }
         let key = (pattern, *request.lanes);
         if let Some(known) = layouts.get(&key) {
-            history.layout = Some(known.clone());
+            recent.truncate(RECENT_LAYOUTS - 1);
+            recent.insert(0, history.layout.insert(known.clone()).clone());
             return Some(());
         }
         history.credit.miss();
@@ -221,7 +233,7 @@ impl Machine<'_> {
         let offsets = &mut self.learned.offsets;
         offsets.resize(self.launch.config.threads().next_multiple_of(32), 0);
         let measure = if wide { measure::<u64> } else { measure::<u32> };
-        let (lowest, highest, bits) = measure(input, request.lanes, offsets.as_chunks_mut().0)?;
+        let (lowest, highest, bits) = measure(input, request.lanes, offsets)?;
         let offsets = if highest == 0 { Offsets::Uniform } else { Offsets::Scattered(std::mem::take(offsets)) };
         Some(Addresses { lowest, highest, bits, offsets })
     }
@@ -283,39 +295,31 @@ impl<'a> Part<'a> {
 }
 
 vectorised! {
-    /// Writes each lane's distance from the lowest address. Returns that address, the greatest distance, and the
-    /// distances joined by `or`.
-    fn measure[L: Lane](addresses: Input<'_>, lanes: &Mask, offsets: &mut [[u32; 32]]) -> Option<(u64, u32, u32)> {
+    /// Writes each lane's distance from the lowest address. Returns that address, the greatest distance, and bits
+    /// whose lowest says to what power of two the distances are aligned.
+    fn measure[L: Lane](addresses: Input<'_>, lanes: &Mask, offsets: &mut [u32]) -> Option<(u64, u32, u32)> {
         const MIDDLE: u32 = 1 << 31;
-        let first = lanes.first_lane()?;
-        let origin = addresses.warp::<L>(first / 32)[first % 32].into().wrapping_sub(MIDDLE.into());
-        let (mut least, mut most, mut far) = ([MIDDLE; 8], [MIDDLE; 8], [0; 8]);
-        for warp in lanes.warps() {
-            let (addresses, chosen) = (addresses.warp::<L>(warp), lane_bits(lanes.word(warp)));
-            let (mut low, mut high) = ([0; 32], [0; 32]);
-            for lane in 0..32 {
-                let distance: u64 = L::truncate(addresses[lane].into().wrapping_sub(origin)).into();
-                low[lane] = (distance as u32 ^ MIDDLE) & chosen[lane] ^ MIDDLE;
-                high[lane] = (distance >> 32) as u32 & chosen[lane];
-            }
-            for (low, high) in low.as_chunks::<8>().0.iter().zip(high.as_chunks::<8>().0) {
-                for k in 0..8 {
-                    (least[k], most[k], far[k]) = (least[k].min(low[k]), most[k].max(low[k]), far[k] | high[k]);
-                }
-            }
-            offsets[warp] = low;
+        let (addresses, first, last) = (addresses.lanes::<L>(), lanes.first_lane()?, lanes.last_lane()?);
+        let origin = addresses[first].into().wrapping_sub(MIDDLE.into());
+        let (mut least, mut most, mut far, mut bits) = (MIDDLE, MIDDLE, 0, 0);
+        let mut note = |address: L, chosen: u32| {
+            let distance: u64 = L::truncate(address.into().wrapping_sub(origin)).into();
+            let offset = (distance as u32 ^ MIDDLE) & chosen ^ MIDDLE;
+            (least, most, far) = (least.min(offset), most.max(offset), far | (distance >> 32) as u32 & chosen);
+            bits |= offset;
+            offset
+        };
+        if lanes.count() <= FEW_LANES {
+            lanes.lanes().for_each(|lane| offsets[lane] = note(addresses[lane], u32::MAX));
+            lanes.lanes().for_each(|lane| offsets[lane] -= least);
+        } else {
+            // Loops of unknown length over plain slices are the ones that compilers vectorise well.
+            let span = first / 32 * 32..last / 32 * 32 + 32;
+            let (addresses, offsets) = (&addresses[span.clone()], &mut offsets[span]);
+            offsets.as_chunks_mut().0.iter_mut().zip(first / 32..).for_each(|(chosen, warp)| *chosen = lane_bits(lanes.word(warp)));
+            offsets.iter_mut().zip(addresses).for_each(|(offset, &address)| *offset = note(address, *offset));
+            offsets.iter_mut().for_each(|offset| *offset -= least);
         }
-        let (least, most) = (least.into_iter().fold(MIDDLE, u32::min), most.into_iter().fold(MIDDLE, u32::max));
-        let mut bits = [0; 8];
-        for warp in lanes.warps() {
-            for eight in offsets[warp].as_chunks_mut::<8>().0 {
-                for k in 0..8 {
-                    eight[k] -= least;
-                    bits[k] |= eight[k];
-                }
-            }
-        }
-        let [far, bits] = [far, bits].map(|all| all.into_iter().fold(0, |all, one| all | one));
         (far == 0).then_some((origin.wrapping_add(least.into()), most - least, bits))
     }
 }

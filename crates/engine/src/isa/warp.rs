@@ -5,16 +5,19 @@
 
 use warpcheck_alu::{Mask, set_bits};
 
-use super::warp_table::Table;
-use crate::ir::{Instruction, WarpOp, is_wide};
+use super::warp_table::{Route, Table};
+use crate::ir::{Instruction, Shuffle, WarpOp, is_wide};
 use crate::schedule::{Group, Machine, Next, State};
 use crate::values::{Stain, Taint};
 use crate::{FaultKind, Site, SourceKind, Synchronisation, UndefinedUse};
+
+const MOST_ROUTES: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Exchange {
     /// By warp, once the block has needed them.
     tables: Vec<Table>,
+    routes: Vec<Route>,
 }
 
 impl Machine<'_> {
@@ -29,6 +32,14 @@ impl Machine<'_> {
         };
         if op == WarpOp::Sync && group.lanes.warps().all(is_whole) {
             self.block.announce(&Synchronisation::Warp { lanes: &group.lanes, is_whole: true });
+            group.frame.pc += 1;
+            return Next::Run;
+        }
+        if let WarpOp::Shuffle(mode) = op
+            && members == Some(u32::MAX)
+            && group.lanes.warps().all(|warp| group.lanes.word(warp) == u32::MAX && is_whole(warp))
+            && self.shuffle_whole_warps(&group.lanes, instruction, mode).is_some()
+        {
             group.frame.pc += 1;
             return Next::Run;
         }
@@ -82,6 +93,40 @@ impl Machine<'_> {
             self.block.groups.iter().find(|group| group.lanes.contains(other_lane)).map_or(site, Group::site);
         let lanes = self.give_up(site, warp, present, FaultKind::MaskNeverArrives { mask, other_site, other_lane });
         self.block.groups.change_state(&lanes, |_| true, State::Ready)
+    }
+
+    /// The usual shuffle, in which every lane is present and defined and moves by the same distance.
+    fn shuffle_whole_warps(&mut self, lanes: &Mask, instruction: &Instruction, mode: Shuffle) -> Option<()> {
+        let (registers, patterns) = (&mut self.block.registers, &self.learned.patterns);
+        let (&[_, value, distance, bounds], &[result, is_in_range]) =
+            (&instruction.inputs[..], &instruction.outputs[..])
+        else {
+            return None;
+        };
+        if instruction.inputs.iter().any(|&input| registers.taint(input, lanes).is_some()) {
+            return None;
+        }
+        let (distance, bounds) = (registers.uniform(distance)? as u32, registers.uniform(bounds)? as u32);
+        let routes = &mut self.block.exchange.routes;
+        let known = routes.iter().position(|route| route.key == (mode, distance, bounds)).unwrap_or_else(|| {
+            routes.truncate(MOST_ROUTES - 1);
+            routes.push(Route::new(mode, distance, bounds));
+            routes.len() - 1
+        });
+        registers.prepare(0, value, false, patterns);
+        let (route, mut results, mut flags) = (&routes[known], registers.blank(false), registers.blank(false));
+        for warp in lanes.warps() {
+            let values = registers.input(0, value).warp::<u32>(warp);
+            results[warp]
+                .0
+                .iter_mut()
+                .zip(route.sources)
+                .for_each(|(result, source)| *result = values[source as usize % 32]);
+            flags[warp].0 = route.are_in_range;
+        }
+        registers.set_rows(result, results, lanes, patterns);
+        registers.set_rows(is_in_range, flags, lanes, patterns);
+        Some(())
     }
 
     fn leave_operands(&mut self, site: Site, lanes: &Mask, instruction: &Instruction, op: WarpOp) {

@@ -22,6 +22,7 @@ pub(crate) struct Learned {
     /// The accesses that hold a buffer.
     pub holders: Vec<u32>,
     pub layouts: FxHashMap<(u32, Mask), PatternLayout>,
+    pub recent_layouts: Vec<PatternLayout>,
     pub causes: Causes,
     /// Local addresses carry an index in this list. Each start is an offset in the whole stack.
     pub stack_objects: Vec<StackObject>,
@@ -60,6 +61,7 @@ impl Learned {
             accesses: vec![AccessHistory::default(); launch.kernel.accesses as usize + 1],
             holders: Vec::new(),
             layouts: FxHashMap::default(),
+            recent_layouts: Vec::new(),
             causes: Causes::default(),
             stack_objects: Vec::new(),
             stack_object_indices: FxHashMap::default(),
