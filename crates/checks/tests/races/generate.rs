@@ -1,0 +1,106 @@
+//! Short kernels in which chosen threads access overlapping places, with some synchronisation between.
+
+use fastrand::Rng;
+
+/// Of global memory and of shared memory alike.
+pub const BYTES: u64 = 16 << 10;
+/// Accesses start near here, so that runs of lanes cross from one page of history to the next.
+const DATA: u32 = 4096 - 128;
+
+pub fn kernel(random: &mut Rng, blocks: u32, threads: u32) -> String {
+    let space = if blocks == 1 && random.u32(..4) > 0 || random.u32(..4) == 0 { "shared" } else { "global" };
+    let mut generator = Generator { random, blocks, threads, space, lines: Vec::new() };
+    let mut previous = None;
+    for _ in 0..generator.random.u32(2..=4) {
+        let who = generator.who();
+        if let Some(previous) = previous.replace(who.clone()) {
+            generator.synchronise(&previous, &who);
+        }
+        generator.access(&who);
+    }
+    format!(
+        ".version 8.0\n.target sm_90\n.address_size 64
+        .visible .entry generated(.param .u64 memory) {{
+        .reg .pred %p; .reg .b32 %id, %x, %y, %z; .reg .b64 %global, %shared, %a; .shared .align 16 .b8 tile[{BYTES}];
+        ld.param.u64 %global, [memory]; mov.u64 %shared, tile; mad.lo.s32 %id, %ctaid.x, %ntid.x, %tid.x;
+        {}\nret; }}",
+        generator.lines.join("\n")
+    )
+}
+
+struct Generator<'a> {
+    random: &'a mut Rng,
+    blocks: u32,
+    threads: u32,
+    space: &'static str,
+    lines: Vec<String>,
+}
+
+impl Generator<'_> {
+    /// Code that sets `%p` in a few threads, a warp's worth or all.
+    fn who(&mut self) -> String {
+        let (all, count) = (self.blocks * self.threads, self.random.choice([1, 1, 1, 2, 5, 32, 40, 999]).unwrap());
+        let first =
+            if count > all { 0 } else { self.random.u32(..=all - count) & !self.random.choice([0, 31]).unwrap() };
+        format!("sub.u32 %x, %id, {first}; setp.lt.u32 %p, %x, {count};")
+    }
+
+    fn access(&mut self, who: &str) {
+        let (space, size) = (self.space, self.random.choice([1, 4, 4, 4, 8]).unwrap());
+        let index = match self.random.u32(..8) {
+            0 => "mov.u32 %y, 0;".into(),
+            1 => "mov.u32 %y, %id;".into(),
+            2 => "shl.b32 %y, %x, 1;".into(),
+            3 => format!("xor.b32 %y, %x, {};", self.random.u32(..8)),
+            // Read from memory, the index has no pattern that the engine knows.
+            4 => "ld.global.u32 %y, [%global+64]; shfl.sync.idx.b32 %y, %y, 0, 31, -1; add.u32 %y, %y, %x;".into(),
+            _ => "mov.u32 %y, %x;".into(),
+        };
+        let place = format!("[%a+{}]", DATA + size * self.random.u32(..3));
+        let (ty, value) =
+            if size == 8 { ("v2.u32", "{%id, %z}") } else { (if size == 1 { "u8" } else { "u32" }, "%id") };
+        let operation = match self.random.u32(..7) {
+            0 if size == 4 => format!("red.{}.{space}.add.u32 {place}, 1;", self.scope()),
+            0..4 => format!("ld.{space}.{ty} {}, {place};", value.replace("%id", "%y")),
+            _ => format!("st.{space}.{ty} {place}, {value};"),
+        };
+        self.lines.push(format!("{who} {index} mad.wide.s32 %a, %y, {size}, %{space}; @%p {operation}"));
+    }
+
+    fn synchronise(&mut self, before: &str, after: &str) {
+        for _ in 0..self.random.u32(..3) {
+            let line = match self.random.u32(..9) {
+                0 | 1 => "bar.sync 0;".into(),
+                2 => "bar.warp.sync -1;".into(),
+                3 => "and.b32 %y, %tid.x, 24; shl.b32 %y, 255, %y; bar.warp.sync %y;".into(),
+                4 if self.threads == 96 => {
+                    "setp.lt.u32 %p, %tid.x, 32; @%p bar.arrive 1, 64; setp.ge.u32 %p, %tid.x, 64; @%p bar.sync 1, 64;"
+                        .into()
+                }
+                _ => self.hand_over(before, after),
+            };
+            self.lines.push(line);
+        }
+    }
+
+    /// A release and an acquire through a flag, of which any piece may be missing or too narrow.
+    fn hand_over(&mut self, before: &str, after: &str) -> String {
+        let (flag, scope) = (format!("[%global+{}]", self.random.u32(..2) * 4), self.scope());
+        let release = match self.random.u32(..5) {
+            0 => format!("@%p red.release.{scope}.global.add.u32 {flag}, 1;"),
+            1 => format!("@%p fence.sc.{}; @%p st.relaxed.{scope}.global.u32 {flag}, 1;", self.scope()),
+            2 => format!("@%p fence.sc.gpu; bar.sync 0; @%p red.{scope}.global.add.u32 {flag}, 1;"),
+            _ => format!("@%p fence.sc.{}; @%p red.{scope}.global.add.u32 {flag}, 1;", self.scope()),
+        };
+        let acquire = match self.random.u32(..6) {
+            0 => format!("@%p ld.relaxed.{scope}.global.u32 %y, {flag};"),
+            1 | 2 => format!("@%p ld.acquire.{scope}.global.u32 %y, {flag};"),
+            _ => format!("@%p ld.relaxed.{scope}.global.u32 %y, {flag}; @%p fence.sc.{};", self.scope()),
+        };
+        format!("{before} {release}\n{after} {acquire}")
+    }
+
+    fn scope(&mut self) -> &'static str {
+        if self.random.u32(..8) == 0 { "cta" } else { "gpu" }
+    }
+}

@@ -1,0 +1,206 @@
+//! The model of `docs/races.md` with no regard for speed: a whole vector clock for each thread, and every access to
+//! every byte kept for ever.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use warpcheck_engine::{
+    Access, AccessKind, Barrier, BlockObserver, Mask, Observer, Scope, Site, Synchronisation, Target,
+};
+
+pub struct PlainDetector(Mutex<State>);
+
+type Clock = Vec<u32>;
+/// A block for shared memory, and an offset.
+type Location = (Option<usize>, u64);
+
+struct State {
+    threads_per_block: usize,
+    threads: Vec<Thread>,
+    history: HashMap<Location, Vec<Past>>,
+    /// By location, and by block or else for the device.
+    released: HashMap<(Location, Option<usize>), Clock>,
+    arrived: HashMap<(usize, Barrier), Thread>,
+    completed: HashMap<(usize, Barrier), Thread>,
+    races: BTreeSet<[Site; 2]>,
+}
+
+/// The pairs are for block scope and device scope.
+#[derive(Clone, Default)]
+struct Thread {
+    clock: Clock,
+    glimpsed: [Clock; 2],
+    fenced: [Clock; 2],
+}
+
+struct Past {
+    thread: usize,
+    time: u32,
+    site: Site,
+    writes: bool,
+    scope: Option<Scope>,
+}
+
+fn join(clock: &mut Clock, other: &Clock) {
+    clock.resize(clock.len().max(other.len()), 0);
+    clock.iter_mut().zip(other).for_each(|(time, other)| *time = (*time).max(*other));
+}
+
+fn scopes(scope: Scope) -> std::ops::Range<usize> {
+    0..if scope >= Scope::Device { 2 } else { 1 }
+}
+
+impl Thread {
+    fn learn(&mut self, other: &Self) {
+        join(&mut self.clock, &other.clock);
+        for scope in 0..2 {
+            join(&mut self.glimpsed[scope], &other.glimpsed[scope]);
+            join(&mut self.fenced[scope], &other.fenced[scope]);
+        }
+    }
+}
+
+impl PlainDetector {
+    pub fn new(blocks: usize, threads_per_block: usize) -> Self {
+        let count = blocks * threads_per_block;
+        let thread =
+            |own| Thread { clock: (0..count).map(|other| u32::from(other == own)).collect(), ..Thread::default() };
+        let (history, released, arrived, completed, races) = Default::default();
+        Self(Mutex::new(State {
+            threads_per_block,
+            threads: (0..count).map(thread).collect(),
+            history,
+            released,
+            arrived,
+            completed,
+            races,
+        }))
+    }
+
+    pub fn races(&self) -> BTreeSet<[Site; 2]> {
+        self.0.lock().races.clone()
+    }
+}
+
+impl Observer for PlainDetector {
+    fn watch_blocks(self: Arc<Self>) -> Box<dyn BlockObserver> {
+        Box::new(PlainBlock { detector: self, block: 0 })
+    }
+}
+
+struct PlainBlock {
+    detector: Arc<PlainDetector>,
+    block: usize,
+}
+
+impl BlockObserver for PlainBlock {
+    fn begin(&mut self, block: u64) {
+        self.block = block as usize;
+    }
+
+    fn access(&mut self, access: &Access<'_>) {
+        let (state, block) = (&mut *self.detector.0.lock(), self.block);
+        let (strength, owner) = (access.strength, matches!(access.target, Target::Shared(_)).then_some(block));
+        let lanes: Vec<_> = access
+            .lanes
+            .lanes()
+            .map(|lane| (block * state.threads_per_block + lane, (owner, access.offset(lane))))
+            .collect();
+        let reached = strength.scope.map_or(0..0, |scope| scopes(if owner.is_some() { Scope::Block } else { scope }));
+        let key = |location, scope| (location, (scope == 0).then_some(block));
+        for (&(thread, location), scope) in
+            lanes.iter().flat_map(|lane| reached.clone().map(move |scope| (lane, scope)))
+        {
+            if let Some(released) =
+                state.released.get(&key(location, scope)).filter(|_| access.kind != AccessKind::Write)
+            {
+                let thread = &mut state.threads[thread];
+                join(if strength.acquires { &mut thread.clock } else { &mut thread.glimpsed[scope] }, released);
+            }
+        }
+        for &(thread, (owner, offset)) in &lanes {
+            (offset..offset + u64::from(access.size)).for_each(|byte| state.check(thread, (owner, byte), access));
+        }
+        for scope in reached.filter(|_| access.kind != AccessKind::Read) {
+            for &(_, location) in lanes.iter().filter(|_| access.kind == AccessKind::Write) {
+                state.released.remove(&key(location, scope));
+            }
+            for &(thread, location) in &lanes {
+                let thread = &state.threads[thread];
+                join(
+                    state.released.entry(key(location, scope)).or_default(),
+                    if strength.releases { &thread.clock } else { &thread.fenced[scope] },
+                );
+            }
+        }
+        lanes.iter().for_each(|&(thread, _)| state.threads[thread].clock[thread] += 1);
+    }
+
+    fn synchronise(&mut self, event: &Synchronisation<'_>) {
+        let (state, block) = (&mut *self.detector.0.lock(), self.block);
+        let first = block * state.threads_per_block;
+        let threads = |lanes: &Mask| lanes.lanes().map(|lane| first + lane).collect::<Vec<_>>();
+        match *event {
+            Synchronisation::Block => state.meet(&threads(&Mask::first(state.threads_per_block))),
+            Synchronisation::Warp { lanes, .. } => {
+                lanes.warps().for_each(|warp| state.meet(&threads(&lanes.filter(|lane| lane / 32 == warp))))
+            }
+            Synchronisation::Fence { lanes, scope, .. } => threads(lanes).into_iter().for_each(|index| {
+                let thread = &mut state.threads[index];
+                scopes(scope).for_each(|scope| join(&mut thread.clock, &thread.glimpsed[scope]));
+                scopes(scope).for_each(|scope| thread.fenced[scope] = thread.clock.clone());
+                thread.clock[index] += 1;
+            }),
+            Synchronisation::Arrive { lanes, barrier } => {
+                let arrivals = state.gather(&threads(lanes));
+                state.arrived.entry((block, barrier)).or_default().learn(&arrivals);
+            }
+            Synchronisation::Complete(barrier) => {
+                let arrivals = state.arrived.remove(&(block, barrier)).unwrap_or_default();
+                state.completed.insert((block, barrier), arrivals);
+            }
+            Synchronisation::Depart { lanes, barrier } => {
+                threads(lanes)
+                    .into_iter()
+                    .for_each(|thread| state.threads[thread].learn(&state.completed[&(block, barrier)]));
+            }
+            _ => unreachable!("the generated kernels make no asynchronous copies"),
+        }
+    }
+}
+
+impl State {
+    fn check(&mut self, thread: usize, byte: Location, access: &Access<'_>) {
+        let clock = &self.threads[thread].clock;
+        let new = Past {
+            thread,
+            time: clock[thread],
+            site: access.site,
+            writes: access.kind != AccessKind::Read,
+            scope: access.strength.scope,
+        };
+        let history = self.history.entry(byte).or_default();
+        for old in history.iter().filter(|old| (old.writes || new.writes) && old.time > clock[old.thread]) {
+            let is_same_block = old.thread / self.threads_per_block == thread / self.threads_per_block;
+            let needed = if is_same_block { Scope::Block } else { Scope::Device };
+            if old.scope.min(new.scope) < Some(needed) {
+                self.races.insert([old.site, new.site]);
+            }
+        }
+        history.push(new);
+    }
+
+    /// What the threads know together. Their later accesses are no part of it.
+    fn gather(&mut self, threads: &[usize]) -> Thread {
+        let mut all = Thread::default();
+        threads.iter().for_each(|&thread| all.learn(&self.threads[thread]));
+        threads.iter().for_each(|&thread| self.threads[thread].clock[thread] += 1);
+        all
+    }
+
+    fn meet(&mut self, threads: &[usize]) {
+        let all = self.gather(threads);
+        threads.iter().for_each(|&thread| self.threads[thread].learn(&all));
+    }
+}

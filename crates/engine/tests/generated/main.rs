@@ -1,0 +1,53 @@
+//! Runs generated kernels in the engine and, thread by thread, in a plain evaluator. The two must agree.
+//!
+//! The kernels mix what the engine treats specially: uniform and patterned values, values that wrap, divergent
+//! branches and loops, calls, and local arrays. Set `WARPCHECK_KERNELS` to try more of them.
+
+mod evaluate;
+mod program;
+mod to_ptx;
+
+use std::sync::Arc;
+
+use warpcheck_engine::memory::{MemoryKind, Origin};
+use warpcheck_engine::{Device, Launch, LaunchConfig, Outcome, Program, Turn};
+
+use program::VARIABLES;
+
+#[test]
+fn generated_kernels_agree_with_a_plain_evaluator() {
+    let kernels = std::env::var("WARPCHECK_KERNELS").map_or(400, |count| count.parse().unwrap());
+    let device = Device::new().unwrap();
+    for seed in 0..kernels {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let kernel = program::generate(&mut random);
+        let block = random.choice([[1, 1, 1], [32, 1, 1], [70, 1, 1], [16, 8, 1], [5, 7, 2]]).unwrap();
+        let (ptx, blocks, threads) = (to_ptx::translate(&kernel), 3, block.iter().product::<u32>());
+        let len = (blocks * threads) as usize * VARIABLES * 8;
+        let output = device.memory.allocate(len as u64, MemoryKind::Device, Origin::default()).unwrap();
+        let config = LaunchConfig {
+            grid: [blocks, 1, 1],
+            block,
+            cluster: [1; 3],
+            dynamic_shared: 0,
+            parameters: output.allocation.base.to_le_bytes().into(),
+            is_cooperative: false,
+            seed: seed % 3,
+            workers: 1,
+        };
+        let program = Program::link(vec![Arc::new(warpcheck_ptx::parse(&ptx).unwrap())], &device).unwrap();
+        let launch = Launch::new(device.clone(), program.kernel("generated").unwrap(), config.clone(), Vec::new());
+        let last_turn = std::iter::repeat_with(|| launch.work()).find(|turn| matches!(turn, Turn::Finished(_)));
+        assert_eq!(last_turn, Some(Turn::Finished(Outcome::Completed)), "seed {seed}:\n{ptx}");
+
+        let mut bytes = vec![0; len];
+        output.read(0, &mut bytes);
+        for (index, got) in (0..).zip(bytes.chunks(VARIABLES * 8)) {
+            let [x, y, _] = config.thread_index((index % threads) as usize);
+            let wanted = evaluate::thread(&kernel, [x, y, index / threads]);
+            let got: Vec<u64> = got.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect();
+            assert_eq!(got, wanted, "seed {seed}, thread {index}:\n{ptx}");
+        }
+        device.memory.free(output.allocation.base, None);
+    }
+}
