@@ -76,9 +76,6 @@ impl Processor {
                 // Growing by a share keeps the rounds few when thousands must be resident.
                 let started = (0..=this.resident.len() / 4).take_while(|_| this.start_block(launch)).count();
                 has_progressed |= started > 0;
-                if started == 0 && fuel < TURN {
-                    break;
-                }
             }
             let Some(mut block) = this.resident.pop_front() else { break };
             let (pause, spent) = this.run(launch, &mut block, TURN);
