@@ -181,12 +181,23 @@ impl Op {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Compute {
+    /// The inputs again, with missing ones as the constant 0, so that fetching them takes no branch.
+    pub operands: [Operand; 4],
+    pub output: Slot,
     pub operation: Operation,
     pub algebra: Algebra,
     /// The width in bits of each input's type.
     pub input_bits: [u8; 4],
     /// Numbers the kernel's computations, for what a processor learns about each.
     pub id: u32,
+}
+
+/// A slot of the running frame, or one of the kernel's constants, which lie below all frames.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Operand {
+    pub slot: Slot,
+    /// All ones for a slot of the frame, else 0.
+    pub frame_bits: u32,
 }
 
 /// What an operation does to values that are a base plus a pattern.

@@ -42,6 +42,7 @@ pub struct Kernel {
     pub(crate) functions_by_address: FxHashMap<u64, u32>,
     pub(crate) sites: Sites,
     pub(crate) prints: bool,
+    pub(crate) constants: Vec<u64>,
     pub(crate) computations: u32,
     pub(crate) accesses: u32,
     /// Kept between launches, with all that they have learnt of the code.
@@ -90,6 +91,7 @@ impl Kernel {
             functions,
             functions_by_address: linker.function_indices.iter().map(|(id, &index)| (id.address(), index)).collect(),
             sites: Sites::new(),
+            constants: linker.constants.values,
             computations: linker.computations,
             accesses: linker.accesses,
             idle_processors: Mutex::default(),

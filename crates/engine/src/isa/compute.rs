@@ -1,52 +1,37 @@
 //! Arithmetic: on shapes where that is possible, else lane by lane.
 
-use warpcheck_alu::{Input, MOST_INPUTS, Mask};
+use warpcheck_alu::{MOST_INPUTS, Mask};
 
 use crate::Birth;
 use crate::ir::{Compute, Slot, Source, is_wide};
 use crate::schedule::{Machine, Step};
-use crate::values::{Shape, Taint, derive_shape, propagate};
+use crate::values::{BY_LANE, Shape, Taint, derive_shape, propagate};
 
 impl Machine<'_> {
     #[inline(always)]
     pub fn compute(&mut self, step: Step<'_>, compute: &Compute) {
-        let (sources, output) = (step.instruction.inputs.as_slice(), step.instruction.outputs[0]);
-        let registers = &self.block.registers;
-        let mut shapes = [Shape::default(); MOST_INPUTS];
-        let (mut are_shapes, mut is_tainted) = (true, false);
-        for (shape, &source) in shapes.iter_mut().zip(sources) {
-            match registers.shape(source) {
-                Some(known) => *shape = known,
-                None => are_shapes = false,
-            }
-            is_tainted |= registers.taint(source, step.lanes).is_some();
-        }
+        let (output, (shapes, all_patterns, is_tainted)) =
+            (compute.output, self.block.registers.survey(&compute.operands));
         let taint = if is_tainted { self.taint_of_result(step, compute) } else { None };
         let (registers, patterns) = (&mut self.block.registers, &mut self.learned.patterns);
         let mut newly_non_finite = None;
-        let shape = match are_shapes {
-            true if shapes.iter().all(|shape| shape.pattern == 0) => {
-                let values = shapes.map(|shape| shape.base);
+        let shape = match all_patterns {
+            BY_LANE => None,
+            0 => {
+                let values = [shapes[0].base, shapes[1].base, shapes[2].base, shapes[3].base];
                 let result = compute.operation.scalar(values);
                 if compute.operation.is_newly_non_finite(result, values) {
                     newly_non_finite = step.lanes.first_lane().map(|lane| (lane, values));
                 }
                 Some(Shape::uniform(result))
             }
-            true => derive_shape(compute, &shapes, patterns, &mut self.learned.credits[compute.id as usize]),
-            false => None,
+            _ => derive_shape(compute, &shapes, patterns, &mut self.learned.credits[compute.id as usize]),
         };
         if let Some(shape) = shape {
             registers.set_shape(output, shape, step.lanes, patterns);
         } else {
-            for (position, &source) in sources.iter().enumerate() {
-                registers.prepare(position, source, compute.input_bits[position] == 64, patterns);
-            }
             let mut rows = registers.blank(is_wide(output));
-            let mut inputs = [Input::ABSENT; MOST_INPUTS];
-            for (position, &source) in sources.iter().enumerate() {
-                inputs[position] = registers.input(position, source);
-            }
+            let inputs = registers.inputs(&compute.operands, patterns);
             if compute.operation.apply(&mut rows, &inputs, step.lanes) {
                 let values = |lane| std::array::from_fn(|k| inputs[k].lane(compute.input_bits[k] == 64, lane));
                 newly_non_finite =
@@ -92,6 +77,7 @@ impl Machine<'_> {
         }
         let taints: [Option<&Taint>; MOST_INPUTS] =
             std::array::from_fn(|k| registers.taint(*sources.get(k)?, step.lanes));
+        taints.iter().flatten().next()?;
         let mut stained = Mask::EMPTY;
         taints.iter().flatten().for_each(|taint| stained.insert_all(&taint.lanes));
         Taint::collect(&stained.intersection(step.lanes), |lane| {

@@ -100,6 +100,8 @@ impl Builder<'_, '_> {
         let inputs = &decoded.semantics.inputs;
         self.linker.computations += 1;
         Op::Compute(Compute {
+            operands: Default::default(),
+            output: 0,
             operation: decoded.semantics.outputs[index],
             algebra: if index == 0 { decoded.algebra } else { Algebra::Opaque },
             input_bits: std::array::from_fn(|k| inputs.get(k).map_or(0, |ty| ty.bits() as u8)),

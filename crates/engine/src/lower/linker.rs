@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use warpcheck_ptx::{Linkage, Space, Variable};
 
 use super::arithmetic::Decoded;
+use super::constants::Constants;
 use super::{Refusal, WrittenPointers};
 use crate::SharedArray;
 use crate::ir::Callee;
@@ -22,6 +23,7 @@ pub(crate) struct Linker<'p> {
     pub function_indices: FxHashMap<FunctionId, u32>,
     pub shared_arrays: Vec<SharedArray>,
     pub written: WrittenPointers,
+    pub constants: Constants,
     pub computations: u32,
     pub accesses: u32,
     pub(super) decoded: FxHashMap<String, Rc<Decoded>>,
@@ -43,6 +45,7 @@ impl<'p> Linker<'p> {
             function_indices: FxHashMap::default(),
             shared_arrays: Vec::new(),
             written: None,
+            constants: Constants::new(),
             computations: 0,
             accesses: 0,
             decoded: FxHashMap::default(),

@@ -6,6 +6,7 @@ mod access_hints;
 mod arithmetic;
 mod builder;
 mod calls;
+mod constants;
 mod fuse;
 mod linker;
 mod liveness;
@@ -48,6 +49,7 @@ pub(crate) fn lower_function(linker: &mut Linker<'_>, id: FunctionId) -> Functio
         linker.written = written::trace(&code, registers);
     }
     let (live, slots) = liveness::assign_slots(&mut code, &mut loops, registers);
+    linker.constants.resolve_operands(&mut code);
     Function {
         module: module.clone(),
         index: id.index,

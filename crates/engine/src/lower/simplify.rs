@@ -91,7 +91,7 @@ fn fold_scaled_indices(blocks: &mut [Block], registers: usize) {
             let is_private = reads[scaled as usize] == 1 && !scaling.inputs.contains(&Source::Register(scaled));
             if let Some(operation) = is_private.then(|| decode(opcode)).flatten() {
                 let input_bits = [32, 32, second.input_bits[0], 0];
-                *second = Compute { operation, algebra: Algebra::Multiply(widening), input_bits, id: second.id };
+                *second = Compute { operation, algebra: Algebra::Multiply(widening), input_bits, ..*second };
                 sum.inputs = [scaling.inputs[0], factor, base].into();
             }
         }

@@ -71,7 +71,7 @@ impl Block {
             coordinates: [0; 3],
             live: Mask::EMPTY,
             groups: Groups::default(),
-            registers: Registers::new(warps),
+            registers: Registers::new(warps, &launch.kernel.constants),
             shared: lens.map(|len| SharedMemory::new(len as usize)).collect::<Option<_>>()?,
             local: LocalMemory::new(warps, launch.kernel.prints),
             barriers: Barriers::default(),
@@ -96,7 +96,13 @@ impl Block {
             self.observers.extend(launch.observers.iter().map(|observer| observer.clone().watch_blocks()));
         }
         self.observers.iter_mut().for_each(|observer| observer.begin(index));
-        self.groups.park(Group { frame: Frame::default(), callers: Vec::new(), lanes: self.live, state: State::Ready });
+        let first_register = (launch.kernel.constants.len() as u32).next_multiple_of(Registers::FRAME_ALIGNMENT);
+        self.groups.park(Group {
+            frame: Frame { first_register, ..Frame::default() },
+            callers: Vec::new(),
+            lanes: self.live,
+            state: State::Ready,
+        });
         self.stagger_warps();
     }
 

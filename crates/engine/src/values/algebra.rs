@@ -4,7 +4,7 @@ use super::{Credit, Patterns, Shape};
 use crate::ir::{Algebra, Compute, Widening};
 
 /// The result as a shape, if it is cheap to know as one. Missing inputs are zero.
-#[inline]
+#[inline(never)]
 pub(crate) fn derive_shape(
     compute: &Compute,
     inputs: &[Shape; 4],

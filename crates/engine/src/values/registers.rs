@@ -7,12 +7,13 @@ use fixedbitset::FixedBitSet;
 use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
 
 use super::{Patterns, Shape, Stain, Taint};
-use crate::ir::{Slot, Source, is_wide};
+use crate::ir::{Operand, Slot, Source, is_wide};
 
 /// The lanes of one register.
 pub(crate) type Rows = Box<[Row]>;
 
-const BY_LANE: u32 = u32::MAX;
+/// In place of a pattern, for a value that has none.
+pub(crate) const BY_LANE: u32 = u32::MAX;
 
 pub(crate) struct Registers {
     all: Vec<Register>,
@@ -30,7 +31,7 @@ pub(crate) struct Registers {
 #[derive(Default)]
 struct Register {
     shape: Shape,
-    /// The rows hold the value, whether or not it has a shape too.
+    /// The rows hold the value, whether or not it has a shape too. If it is uniform, only the first warp's do.
     has_rows: bool,
     rows: Rows,
     taint: Option<Box<Taint>>,
@@ -39,9 +40,12 @@ struct Register {
 impl Registers {
     pub const FRAME_ALIGNMENT: u32 = usize::BITS;
 
-    pub fn new(warps: usize) -> Self {
+    pub fn new(warps: usize, constants: &[u64]) -> Self {
+        // A constant's rows stay its own, so those of one warp are enough.
+        let constant =
+            |&value| Register { shape: Shape::uniform(value), rows: [Row::default(); 2].into(), ..Register::default() };
         Self {
-            all: Vec::new(),
+            all: constants.iter().map(constant).collect(),
             frame: 0,
             needed: Vec::new(),
             warps,
@@ -94,19 +98,38 @@ impl Registers {
         }
     }
 
+    /// The operands' shapes, their patterns joined by `or`, and whether any may be tainted.
+    #[inline(always)]
+    pub fn survey(&self, operands: &[Operand; 4]) -> ([Shape; 4], u32, bool) {
+        let [a, b, c, d] = self.operands(operands);
+        let is_tainted = a.taint.is_some() | b.taint.is_some() | c.taint.is_some() | d.taint.is_some();
+        (
+            [a.shape, b.shape, c.shape, d.shape],
+            a.shape.pattern | b.shape.pattern | c.shape.pattern | d.shape.pattern,
+            is_tainted,
+        )
+    }
+
+    #[inline(always)]
+    pub fn inputs(&mut self, operands: &[Operand; 4], patterns: &Patterns) -> [Input<'_>; 4] {
+        for operand in operands {
+            let index = self.index_of(operand);
+            if !self.all[index].has_rows {
+                self.give_rows(index, patterns);
+            }
+        }
+        let [a, b, c, d] = self.operands(operands);
+        [a.input(), b.input(), c.input(), d.input()]
+    }
+
     /// Makes `source` ready for [`Self::input`], as the input in that position.
     #[inline(always)]
     pub fn prepare(&mut self, position: usize, source: Source, wide: bool, patterns: &Patterns) {
         match (self.uniform(source), source) {
-            (Some(value), _) => {
-                let value = if wide { value } else { u64::from(value as u32) * (1 << 32 | 1) };
-                let splat: &mut [u64; 32] = bytemuck::cast_mut(&mut self.splats[position]);
-                splat[..16].fill(value);
-                if wide {
-                    splat[16..].fill(value);
-                }
+            (Some(value), _) => splat(&mut self.splats[position], value, wide),
+            (None, Source::Register(slot)) if !self.get(slot).has_rows => {
+                self.give_rows(self.frame + slot as usize, patterns)
             }
-            (None, Source::Register(slot)) if !self.get(slot).has_rows => self.expand(slot, patterns),
             _ => {}
         }
     }
@@ -222,12 +245,32 @@ impl Registers {
         self.needed.get(index / bits).is_some_and(|word| word >> (index % bits) & 1 != 0)
     }
 
-    fn expand(&mut self, slot: Slot, patterns: &Patterns) {
-        if self.get(slot).rows.is_empty() {
-            self.get_mut(slot).rows = self.blank(is_wide(slot));
+    #[inline(always)]
+    fn index_of(&self, operand: &Operand) -> usize {
+        (self.frame as u32 & operand.frame_bits) as usize + operand.slot as usize
+    }
+
+    #[inline(always)]
+    fn operands(&self, [a, b, c, d]: &[Operand; 4]) -> [&Register; 4] {
+        [
+            &self.all[self.index_of(a)],
+            &self.all[self.index_of(b)],
+            &self.all[self.index_of(c)],
+            &self.all[self.index_of(d)],
+        ]
+    }
+
+    #[inline(always)]
+    fn give_rows(&mut self, index: usize, patterns: &Patterns) {
+        let wide = is_wide(index as Slot);
+        if self.all[index].rows.is_empty() {
+            self.all[index].rows = self.blank(wide);
         }
-        let register = self.get_mut(slot);
-        patterns.expand(register.shape, is_wide(slot), &mut register.rows);
+        let register = &mut self.all[index];
+        match register.shape {
+            Shape { base, pattern: 0 } => splat(&mut register.rows, base, wide),
+            shape => patterns.expand(shape, wide, &mut register.rows),
+        }
         register.has_rows = true;
     }
 
@@ -243,9 +286,12 @@ impl Registers {
 
     fn blend_rows(&mut self, slot: Slot, rows: &[Row], lanes: &Mask, patterns: &Patterns) {
         if !self.get(slot).has_rows {
-            self.expand(slot, patterns);
+            self.give_rows(self.frame + slot as usize, patterns);
         }
         let register = self.get_mut(slot);
+        if register.shape.pattern == 0 {
+            patterns.expand(register.shape, is_wide(slot), &mut register.rows);
+        }
         register.shape.pattern = BY_LANE;
         if is_wide(slot) {
             blend::<u64>(&mut register.rows, rows, lanes);
@@ -261,6 +307,21 @@ impl Registers {
             taint.lanes.is_empty()
         });
     }
+}
+
+impl Register {
+    #[inline(always)]
+    fn input(&self) -> Input<'_> {
+        if self.shape.pattern == 0 { Input::same_in_each_warp(&self.rows) } else { Input::by_lane(&self.rows) }
+    }
+}
+
+/// Fills the rows of the first warp.
+#[inline(always)]
+fn splat(rows: &mut [Row], value: u64, wide: bool) {
+    let row: Row = bytemuck::cast([if wide { value } else { u64::from(value as u32) * (1 << 32 | 1) }; 16]);
+    rows[0] = row;
+    rows[usize::from(wide)] = row;
 }
 
 /// A warp's mask word spread over its lanes, as 0 or all ones.

@@ -15,7 +15,7 @@ const LINES: usize = PAGE as usize / LINE as usize;
 /// A page with more records than this is split into lines.
 const MOST_IN_PAGE: usize = 20;
 const KEPT_READERS: usize = 96;
-/// Beyond this the oldest record of a line goes.
+/// Beyond this a line loses one of its older records.
 const MOST_IN_LINE: usize = 320;
 
 pub(super) enum Page {
@@ -44,9 +44,9 @@ impl Page {
     pub fn add(&mut self, page: usize, new: Record, mut judge: Option<&mut Judge<'_, '_>>) {
         match self {
             Self::Whole(records) => {
-                let mut rivals = Rivals::default();
-                if let Some(judge) = judge.filter(|_| records.iter().any(|old| old.overlaps(&new))) {
-                    records.retain_mut(|old| rivals.meet(page, old, &new, judge));
+                if let Some(judge) = judge {
+                    let (rivals, kept) = Rivals::among(page, records, &new, judge);
+                    records.truncate(kept);
                     if rivals.are_enough && !judge.keeps_readers {
                         return;
                     }
@@ -112,9 +112,9 @@ impl Line {
         {
             return;
         }
-        if self.records.iter().any(|old| old.overlaps(&new)) {
-            let mut rivals = Rivals::default();
-            self.records.retain(|old| rivals.meet(page, old, &new, judge));
+        if !self.records.is_empty() {
+            let (rivals, kept) = Rivals::among(page, &mut self.records, &new, judge);
+            self.records.truncate(kept);
             if rivals.are_enough && (!judge.keeps_readers || self.records.len() >= KEPT_READERS) {
                 // The history of shared memory ends at the next barrier, which is as long as two warps stay apart.
                 if (rivals.are_in_two_blocks || is_shared) && new.class != Class::Write {
@@ -151,12 +151,21 @@ struct Rivals {
 }
 
 impl Rivals {
-    /// Judges the new access against one record, trims the record, and says whether anything is left of it.
+    /// Judges the new access against the records, and moves what is left of them to the front. Returns their number.
     #[inline(always)]
-    fn meet(&mut self, page: usize, old: &mut Record, new: &Record, judge: &mut Judge<'_, '_>) -> bool {
-        if !old.overlaps(new) {
-            return true;
+    fn among(page: usize, records: &mut [Record], new: &Record, judge: &mut Judge<'_, '_>) -> (Self, usize) {
+        let (mut rivals, mut kept) = (Self::default(), records.len());
+        for index in (0..records.len()).rev() {
+            if records[index].overlaps(new) && !rivals.meet(page, &mut records[index], new, judge) {
+                kept -= 1;
+                records[index] = records[kept];
+            }
         }
+        (rivals, kept)
+    }
+
+    /// Judges the new access against one record, trims the record, and says whether anything is left of it.
+    fn meet(&mut self, page: usize, old: &mut Record, new: &Record, judge: &mut Judge<'_, '_>) -> bool {
         if judge.is_superseded(page, old, new) {
             return old.without(new).map(|rest| *old = rest).is_some();
         }

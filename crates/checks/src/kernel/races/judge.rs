@@ -93,6 +93,10 @@ impl Judge<'_, '_> {
         let is_same_block = old.block == new.block;
         let is_before = self.order.is_before_all(old.block, old.time)
             || is_same_block && old.has_same_owners(new)
+            || is_same_block
+                && old
+                    .warp()
+                    .is_some_and(|warp| new.warp() == Some(warp) && self.order.have_warps_met([warp], old.time))
             || old.class.conflicts(new.class, is_same_block) && self.judge_elements(page, old, new)
             || is_same_block && old.class == new.class && old.is_repeated_by(new);
         is_before && new.class.subsumes(old.class)

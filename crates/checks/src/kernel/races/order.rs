@@ -90,6 +90,12 @@ impl BlockOrder {
         block == self.block && time < self.floor || self.common.known.covers(block, None, time)
     }
 
+    /// Whether each of these warps has met since `time`.
+    #[inline]
+    pub fn have_warps_met(&self, warps: impl IntoIterator<Item = usize>, time: u32) -> bool {
+        warps.into_iter().all(|warp| time < self.warp_floors[warp % 32])
+    }
+
     /// Whether the access would happen before, had the thread run a fence.
     pub fn is_glimpsed(&self, block: u32, earlier: usize, time: u32, thread: usize) -> bool {
         self.views(thread).flat_map(|view| &view.glimpsed).any(|glimpsed| glimpsed.covers(block, Some(earlier), time))

@@ -158,6 +158,12 @@ impl Record {
         self.start < other.end && other.start < self.end
     }
 
+    /// The warp of all the threads, if they are in one.
+    #[inline]
+    pub fn warp(&self) -> Option<usize> {
+        (self.thread / 32 == (self.thread + self.count - 1) / 32).then_some(usize::from(self.thread / 32))
+    }
+
     /// Whether every byte from the start to the end was accessed.
     #[inline]
     pub fn is_dense(&self) -> bool {

@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use warpcheck_engine::Mask;
 use warpcheck_engine::memory::{Layout, Spread};
-use warpcheck_engine::{Access, Mask};
 
 use super::history::Page;
 use super::judge::Judge;
@@ -23,10 +23,20 @@ const MOST_LAYOUTS: usize = 24;
 const SHORT_LOG: usize = 32;
 const RECENT: usize = 6;
 
+/// How far apart the threads can be that touch one byte in two accesses.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Closeness {
+    SameThread,
+    SameWarp,
+    SameBlock,
+}
+
+/// For pairs of regular accesses, by their layouts, distance and sizes.
+type Closenesses = FxHashMap<(u64, u64, i64, u8, u8), Closeness>;
+
 pub(super) struct SharedShadow {
     arrays: Vec<ArrayShadow>,
-    /// Whether two regular accesses keep to their own threads, by their layouts, distance and sizes.
-    verdicts: FxHashMap<(u64, u64, i64, u8, u8), bool>,
+    closenesses: Closenesses,
 }
 
 #[derive(Default)]
@@ -59,7 +69,7 @@ impl SharedShadow {
     pub fn new(arrays: usize) -> Self {
         Self {
             arrays: std::iter::repeat_with(ArrayShadow::default).take(arrays).collect(),
-            verdicts: FxHashMap::default(),
+            closenesses: FxHashMap::default(),
         }
     }
 
@@ -78,7 +88,7 @@ impl SharedShadow {
     pub fn access(&mut self, array: u32, judge: &mut Judge<'_, '_>) {
         let (array, stamp, access) = (&mut self.arrays[array as usize], judge.stamp(), judge.access);
         array.is_used = true;
-        if !array.is_paged && array.is_harmless(&stamp, access, &mut self.verdicts) {
+        if !array.is_paged && array.is_harmless(&stamp, judge, &mut self.closenesses) {
             return array.log(stamp, access.hull.clone(), access.spread, access.lanes);
         }
         array.replay_log();
@@ -98,12 +108,8 @@ impl SharedShadow {
 
 impl ArrayShadow {
     #[inline]
-    fn is_harmless(
-        &self,
-        stamp: &Record,
-        access: &Access<'_>,
-        verdicts: &mut FxHashMap<(u64, u64, i64, u8, u8), bool>,
-    ) -> bool {
+    fn is_harmless(&self, stamp: &Record, judge: &Judge<'_, '_>, closenesses: &mut Closenesses) -> bool {
+        let access = judge.access;
         let is_one_thread = || access.lanes.first_lane() == access.lanes.last_lane();
         let is_apart =
             || matches!(access.spread, Spread::Regular(layout) if layout.closest >= access.size) || is_one_thread();
@@ -130,10 +136,13 @@ impl ArrayShadow {
                     let is_repeat =
                         old.id == new.id && distance == 0 && new.closest >= access.size.max(entry.stamp.size.into());
                     let key = (old.id, new.id, distance, entry.stamp.size, stamp.size);
+                    let study = || closeness(old, entry.stamp.size, new, stamp.size, distance);
                     is_repeat
-                        || *verdicts
-                            .entry(key)
-                            .or_insert_with(|| keep_to_own_threads(old, entry.stamp.size, new, stamp.size, distance))
+                        || match *closenesses.entry(key).or_insert_with(study) {
+                            Closeness::SameThread => true,
+                            Closeness::SameWarp => judge.order.have_warps_met(new.lanes.warps(), entry.stamp.time),
+                            Closeness::SameBlock => false,
+                        }
                 }
                 (Lanes::Uniform { mask }, _) => is_one_thread() && self.masks[*mask].is(access.lanes),
                 _ => false,
@@ -216,14 +225,25 @@ fn page(pages: &mut Vec<Page>, index: usize) -> &mut Page {
     &mut pages[index]
 }
 
-/// Whether no thread touches a byte in one access that another thread touches in the other.
 #[cold]
-fn keep_to_own_threads(old: &Layout, old_size: u8, new: &Layout, new_size: u8, distance: i64) -> bool {
+fn closeness(old: &Layout, old_size: u8, new: &Layout, new_size: u8, distance: i64) -> Closeness {
     let mut starts: Vec<(i64, usize)> = old.lanes.lanes().map(|lane| (old.offsets[lane].into(), lane)).collect();
     starts.sort_unstable();
-    new.lanes.lanes().all(|lane| {
+    let pairs = new.lanes.lanes().flat_map(|lane| {
         let start = distance + i64::from(new.offsets[lane]);
         let touching = &starts[starts.partition_point(|&(old, _)| old + i64::from(old_size) <= start)..];
-        touching.iter().take_while(|&&(old, _)| old < start + i64::from(new_size)).all(|&(_, owner)| owner == lane)
-    })
+        touching
+            .iter()
+            .take_while(move |&&(old, _)| old < start + i64::from(new_size))
+            .map(move |&(_, owner)| owner ^ lane)
+    });
+    let mut closest = Closeness::SameThread;
+    for differing_bits in pairs {
+        match differing_bits {
+            0 => {}
+            1..32 => closest = Closeness::SameWarp,
+            _ => return Closeness::SameBlock,
+        }
+    }
+    closest
 }
