@@ -8,6 +8,7 @@ mod boundary;
 mod comparing;
 mod cudart;
 mod driver;
+mod graphs;
 mod pointers;
 mod resources;
 

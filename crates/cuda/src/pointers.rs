@@ -35,6 +35,20 @@ impl<T> Out<T> {
         self.0.is_null()
     }
 
+    /// For a pointer that brings an argument and takes a result.
+    pub fn as_argument(self) -> In<T> {
+        In(self.0)
+    }
+
+    /// The next element. A null pointer stays null.
+    pub fn following(self) -> Self {
+        Self(self.0.wrapping_add((!self.is_null()).into()))
+    }
+
+    pub fn cast<U>(self) -> Out<U> {
+        Out(self.0.cast())
+    }
+
     pub fn set(&self, value: T) -> Result<()> {
         self.set_at(0, value)
     }
@@ -65,6 +79,15 @@ impl Out<u8> {
 }
 
 impl<T: Copy> In<T> {
+    pub fn null() -> Self {
+        Self(std::ptr::null())
+    }
+
+    /// For a structure that is given to the caller, and must not be read here.
+    pub fn lend(elements: &[T]) -> Self {
+        Self(elements.as_ptr())
+    }
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }

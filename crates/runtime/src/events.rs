@@ -6,6 +6,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use warpcheck_checks::streams::{Clock, Work};
 
+use crate::graphs::capture;
 use crate::operation::Job;
 use crate::{Call, Code, Error, Result, Runtime, Stream, require, require_flags};
 
@@ -13,6 +14,8 @@ pub struct Event {
     flags: u32,
     /// Where it was last recorded.
     pub mark: Mutex<Option<Mark>>,
+    /// Where it was last recorded, if that was in a capture.
+    pub(crate) captured: Mutex<Option<capture::Point>>,
 }
 
 /// A point in a stream.
@@ -23,6 +26,9 @@ pub struct Mark {
 }
 
 impl Event {
+    /// The flag that makes a captured record or wait a node of its own.
+    pub const EXTERNAL: u32 = 1;
+
     const BLOCKING_SYNC: u32 = 1;
     const DISABLE_TIMING: u32 = 2;
     const INTERPROCESS: u32 = 4;
@@ -31,11 +37,11 @@ impl Event {
         require_flags(flags, Self::BLOCKING_SYNC | Self::DISABLE_TIMING | Self::INTERPROCESS)?;
         let is_timed = flags & Self::DISABLE_TIMING == 0;
         require(flags & Self::INTERPROCESS == 0 || !is_timed, || "an interprocess event must disable timing")?;
-        Ok(Self { flags, mark: Mutex::default() })
+        Ok(Self { flags, mark: Mutex::default(), captured: Mutex::default() })
     }
 
     /// An event that was never recorded waits for nothing.
-    fn clock(&self) -> Clock {
+    pub(crate) fn clock(&self) -> Clock {
         self.mark.lock().as_ref().map(|mark| mark.work.clock.clone()).unwrap_or_default()
     }
 
@@ -61,21 +67,26 @@ impl Runtime {
     }
 
     pub fn record_event(&'static self, event: &Event, stream: &Stream) -> Result<()> {
-        *event.mark.lock() = Some(self.mark(stream));
+        *event.mark.lock() = (!capture::record(event, stream)?).then(|| self.mark(stream));
         Ok(())
     }
 
     pub fn stream_wait_event(&'static self, stream: &Stream, event: &Event) -> Result<()> {
+        if capture::wait(self, stream, event)? {
+            return Ok(());
+        }
         let mark = event.mark.lock().clone();
         mark.inspect(|mark| self.order_after(stream, mark));
         Ok(())
     }
 
     pub fn synchronise_event(&'static self, event: &Event) -> Result<()> {
+        capture::forbid_waiting_for(event)?;
         self.wait_for(&event.clock())
     }
 
     pub fn query_event(&'static self, event: &Event) -> Result<()> {
+        capture::forbid_waiting_for(event)?;
         self.query(&event.clock())
     }
 

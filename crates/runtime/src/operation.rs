@@ -6,6 +6,7 @@ use std::time::Instant;
 use warpcheck_engine::LaunchConfig;
 use warpcheck_engine::memory::Buffer;
 
+use crate::graphs::{Task, capture};
 use crate::transfer::{BoundFill, BoundTransfer, excuse_unwritten};
 use crate::{Call, Code, Fill, Function, KernelLaunch, Result, Runtime, Stream, Transfer};
 
@@ -46,6 +47,14 @@ pub(crate) enum Job {
     Free(Arc<Buffer>),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Manner {
+    Asynchronous,
+    Blocking,
+    /// As a node of a graph, whose copies use even pageable memory only when their turn comes.
+    Replayed,
+}
+
 impl Operation {
     /// An operation of the current call.
     pub fn new(action: Action) -> Self {
@@ -56,20 +65,27 @@ impl Operation {
 impl Runtime {
     /// Queues an operation as the asynchronous calls do. Even they wait for a copy into pageable memory.
     pub fn submit(&'static self, stream: &Stream, operation: &Operation) -> Result<()> {
-        self.accept(stream, operation, false)
+        self.accept(stream, operation, Manner::Asynchronous)
     }
 
     /// Queues an operation as `cudaMemcpy` and `cudaMemset` do, which wait only if the host can see the memory.
     pub fn perform(&'static self, stream: &Stream, operation: &Operation) -> Result<()> {
-        self.accept(stream, operation, true)
+        self.accept(stream, operation, Manner::Blocking)
     }
 
-    fn accept(&'static self, stream: &Stream, operation: &Operation, is_blocking_call: bool) -> Result<()> {
+    pub(crate) fn accept(&'static self, stream: &Stream, operation: &Operation, manner: Manner) -> Result<()> {
+        let is_blocking_call = manner == Manner::Blocking;
+        if is_blocking_call {
+            capture::forbid_in(stream)?;
+        } else if stream.capture(|| Ok(Task::Do(operation.action.clone())))? {
+            return Ok(());
+        }
         let call = operation.call.clone();
         let (job, must_wait) = match &operation.action {
             Action::Launch(launch) => return self.launch(stream, call, launch),
             Action::Copy(transfer) if transfer.extent.is_empty() => return Ok(()),
             Action::Fill(fill) if fill.extent.is_empty() => return Ok(()),
+            Action::Copy(transfer) if manner == Manner::Replayed => (Job::Copy(transfer.bind(self, &call)?), false),
             Action::Copy(transfer) => {
                 let bound = transfer.bind(self, &call)?;
                 let must_wait = bound.makes_host_wait(is_blocking_call);

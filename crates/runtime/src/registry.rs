@@ -78,6 +78,14 @@ pub fn function(runtime: &Runtime, key: u64) -> Result<Arc<Function>> {
     symbol.library.function(runtime, &symbol.name)?.ok_or_else(|| symbol.missing(Code::InvalidDeviceFunction))
 }
 
+/// A key under which [`function`] gives this kernel.
+pub fn key_of(runtime: &Runtime, wanted: &Arc<Function>) -> Result<u64> {
+    let is_namesake = |(_, symbol): &(&u64, &Symbol)| *symbol.name == wanted.kernel.mangled_name;
+    let keys: Vec<_> = REGISTRY.read().kernels.iter().filter(is_namesake).map(|(&key, _)| key).collect();
+    let key = keys.into_iter().find(|&key| function(runtime, key).is_ok_and(|other| Arc::ptr_eq(&other, wanted)));
+    key.ok_or_else(|| Error::new(Code::InvalidResourceHandle, "the kernel's module has been unloaded"))
+}
+
 pub fn variable(runtime: &Runtime, host_address: u64) -> Result<Arc<Buffer>> {
     let symbol = REGISTRY.read().variables.get(&host_address).cloned();
     match (symbol, runtime.device.memory.locate(host_address)) {

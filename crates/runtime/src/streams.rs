@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warpcheck_checks::streams::{StreamIdentity, StreamKind};
 
+use crate::graphs::capture;
 use crate::properties::STREAM_PRIORITIES;
 use crate::{Call, Result, Runtime, new_handle, require_flags};
 
@@ -71,6 +72,10 @@ impl Runtime {
         Ok(Stream::new(self.scheduler.open_queue(kind), kind, priority.clamp(greatest, least)))
     }
 
+    pub(crate) fn create_graph_stream(&self) -> Arc<Stream> {
+        Stream::new(self.scheduler.open_queue(), StreamKind::Graph, 0)
+    }
+
     pub fn stream(&self, handle: u64) -> Result<Arc<Stream>> {
         match handle {
             Stream::NULL if Call::has_per_thread_stream() => Ok(self.own_stream()),
@@ -84,11 +89,19 @@ impl Runtime {
         self.wait_for(&self.scheduler.everything())
     }
 
+    /// For the program's own request, which a capture forbids.
+    pub fn synchronise_device(&'static self) -> Result<()> {
+        capture::forbid_waiting_for_device()?;
+        self.synchronise()
+    }
+
     pub fn synchronise_stream(&'static self, stream: &Stream) -> Result<()> {
+        capture::forbid_in(stream)?;
         self.wait_for(&self.scheduler.position(stream))
     }
 
     pub fn query_stream(&'static self, stream: &Stream) -> Result<()> {
+        capture::forbid_in(stream)?;
         self.query(&self.scheduler.position(stream))
     }
 

@@ -15,8 +15,11 @@ pub(super) fn race(conflict: &Conflict) -> Finding {
     let mut pair = [&*conflict.earlier, &*conflict.later];
     pair.sort_by_key(|it| it.work.moment.sequence);
     let [first, second] = pair;
+    let kinds = pair.map(|it| it.work.stream.kind);
+    let are_nodes = kinds == [StreamKind::Graph; 2];
+    let elsewhere = if are_nodes { "in another node" } else { "in another stream" };
     let message = format!(
-        "{} {} memory that {} {} in another stream, and nothing orders them",
+        "{} {} memory that {} {} {elsewhere}, and nothing orders them",
         actor(second),
         verb(second.usage),
         actor(first),
@@ -28,7 +31,14 @@ pub(super) fn race(conflict: &Conflict) -> Finding {
         .related(first.place.clone(), label(first))
         .note(format!("{extent}{position} of {}", allocation.describe()), allocation.origin.place.clone());
     finding.kernel = second.work.kernel.as_ref().or(first.work.kernel.as_ref()).map(|name| name.to_string());
-    let kinds = pair.map(|it| it.work.stream.kind);
+    let finding = [second, first].into_iter().fold(finding, with_origin);
+    if are_nodes {
+        return finding.help(format!(
+            "a graph's nodes wait only for their dependencies. Add an edge from {} to {}; in a capture, an event does.",
+            actor(first),
+            actor(second)
+        ));
+    }
     let reason = if kinds.contains(&StreamKind::Legacy) {
         "a non-blocking stream and the default stream do not wait for each other"
     } else if kinds.contains(&StreamKind::PerThread) {
@@ -36,7 +46,7 @@ pub(super) fn race(conflict: &Conflict) -> Finding {
     } else {
         "streams do not wait for each other"
     };
-    [second, first].into_iter().fold(finding, with_origin).help(format!(
+    finding.help(format!(
         "{reason}. Put both in one stream, or call cudaEventRecord after {} and cudaStreamWaitEvent before {}.",
         actor(first),
         actor(second)
@@ -112,6 +122,7 @@ fn label(it: &Use) -> String {
         StreamKind::PerThread => "a per-thread default stream",
         StreamKind::Blocking => "a created stream",
         StreamKind::NonBlocking => "a non-blocking stream",
+        StreamKind::Graph => "a graph",
     };
     format!("{} by {} in {stream}", participle(it.usage), actor(it))
 }

@@ -31,6 +31,14 @@ pub enum StreamKind {
     PerThread,
     Blocking,
     NonBlocking,
+    /// A chain of a graph's nodes.
+    Graph,
+}
+
+impl StreamKind {
+    pub fn waits_for_legacy(self) -> bool {
+        !matches!(self, Self::NonBlocking | Self::Graph)
+    }
 }
 
 /// What one line of an operation does to one buffer.

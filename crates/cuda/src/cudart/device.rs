@@ -49,7 +49,7 @@ exports! {
         least.set_if_wanted(STREAM_PRIORITIES.0).and(greatest.set_if_wanted(STREAM_PRIORITIES.1))
     }
 
-    fn cudaDeviceSynchronize() { Runtime::get()?.synchronise() }
+    fn cudaDeviceSynchronize() { Runtime::get()?.synchronise_device() }
     fn cudaDeviceReset() { Runtime::get_even_if_failed()?.reset() }
     fn cudaDeviceGetLimit & cuCtxGetLimit(value: Out<u64>, limit: u32) { value.set(Runtime::get()?.limit(Limit(limit))?) }
     fn cudaDeviceSetLimit & cuCtxSetLimit(limit: u32, value: u64) { Runtime::get()?.set_limit(Limit(limit), value) }

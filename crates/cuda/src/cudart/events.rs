@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use warpcheck_runtime::graphs::Task;
 use warpcheck_runtime::{Event, Result, Runtime, require, require_flags};
 
 use super::{on_stream, status};
@@ -16,8 +17,9 @@ exports! {
     fn cudaEventRecord | cudaEventRecord_ptsz & cuEventRecord | cuEventRecord_ptsz(handle: u64, stream: u64) { record(handle, stream) }
 
     fn cudaEventRecordWithFlags | cudaEventRecordWithFlags_ptsz & cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(handle: u64, stream: u64, flags: u32) {
-        require_flags(flags, 1)?;
-        record(handle, stream)
+        require_flags(flags, Event::EXTERNAL)?;
+        let is_node = flags != 0 && on_stream(stream)?.1.capture(|| event(handle).map(|_| Task::Record(handle)))?;
+        if is_node { Ok(()) } else { record(handle, stream) }
     }
 
     fn cudaEventSynchronize & cuEventSynchronize(handle: u64) { Runtime::get()?.synchronise_event(&*event(handle)?) }
@@ -29,7 +31,7 @@ exports! {
     }
 }
 
-fn event(handle: u64) -> Result<Arc<Event>> {
+pub fn event(handle: u64) -> Result<Arc<Event>> {
     Runtime::get()?.events.get(handle)
 }
 

@@ -118,22 +118,38 @@ impl<Size: Copy + Into<u64>> Config<Size> {
 
     /// The shape, and the events that the launch triggers. They may come as late as its end, and here they do.
     pub fn decode(&self) -> Result<(Shape, Vec<u64>)> {
-        const COOPERATIVE: u32 = 2;
-        const CLUSTER: u32 = 4;
         const EVENTS: [u32; 2] = [7, 12];
-        const HINTS: [u32; 11] = [0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16];
 
         let mut shape = shape(self.grid, self.block, self.dynamic_shared.into());
         let mut events = Vec::new();
-        for Attribute { id, value: [x, y, z, ..], .. } in self.attributes.list(self.attribute_count as usize)? {
-            match id {
-                COOPERATIVE => shape.is_cooperative = x != 0,
-                CLUSTER => shape.cluster = Some([x, y, z]),
-                _ if EVENTS.contains(&id) => events.push(u64::from(y) << 32 | u64::from(x)),
-                _ if HINTS.contains(&id) => {}
-                _ => return Err(Error::unsupported(format!("launch attribute {id}"))),
+        for attribute in self.attributes.list(self.attribute_count as usize)? {
+            if EVENTS.contains(&attribute.id) {
+                events.push(u64::from(attribute.value[1]) << 32 | u64::from(attribute.value[0]));
+            } else {
+                attribute.shape(&mut shape)?;
             }
         }
         Ok((shape, events))
+    }
+}
+
+impl Attribute {
+    pub fn new(id: u32, value: [u32; 16]) -> Self {
+        Self { id, padding: 0, value }
+    }
+
+    pub fn shape(self, shape: &mut Shape) -> Result<()> {
+        const COOPERATIVE: u32 = 2;
+        const CLUSTER: u32 = 4;
+        const HINTS: [u32; 11] = [0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16];
+
+        let Self { id, value: [x, y, z, ..], .. } = self;
+        match id {
+            COOPERATIVE => shape.is_cooperative = x != 0,
+            CLUSTER => shape.cluster = Some([x, y, z]),
+            _ if HINTS.contains(&id) => {}
+            _ => return Err(Error::unsupported(format!("launch attribute {id}"))),
+        }
+        Ok(())
     }
 }

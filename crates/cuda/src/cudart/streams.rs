@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use warpcheck_runtime::{Action, Code, Error, Result, Runtime, Stream, contexts, require_flags};
+use warpcheck_runtime::graphs::Task;
+use warpcheck_runtime::{Action, Code, Error, Event, Result, Runtime, Stream, contexts, require_flags};
 
 use super::{on_stream, status, submit};
 use crate::pointers::{In, Out};
@@ -31,9 +32,11 @@ exports! {
     }
 
     fn cudaStreamWaitEvent | cudaStreamWaitEvent_ptsz & cuStreamWaitEvent | cuStreamWaitEvent_ptsz(stream: u64, event: u64, flags: u32) {
-        require_flags(flags, 1)?;
+        require_flags(flags, Event::EXTERNAL)?;
         let (runtime, stream) = on_stream(stream)?;
-        runtime.stream_wait_event(&stream, &*runtime.events.get(event)?)
+        let awaited = runtime.events.get(event)?;
+        let is_node = flags != 0 && stream.capture(|| Ok(Task::Wait(event)))?;
+        if is_node { Ok(()) } else { runtime.stream_wait_event(&stream, &awaited) }
     }
 
     fn cudaLaunchHostFunc | cudaLaunchHostFunc_ptsz & cuLaunchHostFunc | cuLaunchHostFunc_ptsz(stream: u64, function: Option<extern "C" fn(u64)>, data: u64) {

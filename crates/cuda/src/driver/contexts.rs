@@ -56,8 +56,8 @@ exports! {
     fn cuCtxSetFlags(flags: u32) { set_flags(contexts::current()?, flags) }
     fn cuCtxGetId(context: u64, out: Out<u64>) { out.set(or_current(context)?) }
     fn cuCtxGetApiVersion(context: u64, out: Out<u32>) { or_current(context).and_then(|_| out.set(API_VERSION)) }
-    fn cuCtxSynchronize() { contexts::current().and_then(|_| Runtime::get()?.synchronise()) }
-    fn cuCtxSynchronize_v2(context: u64) { or_current(context).and_then(|_| Runtime::get()?.synchronise()) }
+    fn cuCtxSynchronize() { contexts::current().and_then(|_| Runtime::get()?.synchronise_device()) }
+    fn cuCtxSynchronize_v2(context: u64) { or_current(context).and_then(|_| Runtime::get()?.synchronise_device()) }
 
     fn cuCtxEnablePeerAccess(peer: u64) {
         contexts::get(peer)?;

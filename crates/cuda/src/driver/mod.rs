@@ -9,6 +9,7 @@ mod errors;
 mod images;
 pub mod launch;
 mod linking;
+mod mapping;
 mod memory;
 mod modules;
 mod refused;

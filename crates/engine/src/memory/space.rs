@@ -93,6 +93,23 @@ impl AddressSpace {
         self.insert(Allocation { base, len, kind, origin, freed: OnceLock::new() }, storage.ok_or(OutOfMemory)?)
     }
 
+    /// Device memory at addresses from [`Self::claim`], where no buffer is live. Those freed there are forgotten.
+    pub fn allocate_at(
+        &self,
+        base: u64,
+        len: u64,
+        kind: MemoryKind,
+        origin: Origin,
+    ) -> Result<Arc<Buffer>, OutOfMemory> {
+        let mut table = self.table.write();
+        while let Some((&stale, _)) = table.entries.range(base..base + len).next() {
+            table.entries.remove(&stale);
+        }
+        drop(table);
+        let storage = Storage::zeroed(len as usize).ok_or(OutOfMemory)?;
+        self.insert(Allocation { base, len, kind, origin, freed: OnceLock::new() }, storage)
+    }
+
     /// Makes the program's own memory visible to kernels.
     ///
     /// # Safety
@@ -120,7 +137,9 @@ impl AddressSpace {
         table.freed.push_back(base);
         if table.freed.len() > MOST_FREED {
             let oldest = table.freed.pop_front()?;
-            table.entries.remove(&oldest);
+            if table.entries.get(&oldest).is_some_and(|entry| entry.buffer.is_none()) {
+                table.entries.remove(&oldest);
+            }
         }
         Some(buffer)
     }
@@ -149,7 +168,7 @@ impl AddressSpace {
     }
 
     /// The gaps shrink as a harmonic series, from 64 GB, so that a billion allocations fit.
-    fn claim(&self, len: u64) -> Option<u64> {
+    pub fn claim(&self, len: u64) -> Option<u64> {
         let room = self.reserved.end - self.reserved.start;
         let mut table = self.table.write();
         let gap = room / 64 / (table.allocations + 8);

@@ -8,6 +8,7 @@ use warpcheck_checks::streams::Work;
 use warpcheck_engine::memory::{Buffer, Located};
 use warpcheck_report::{Kind, Place};
 
+use crate::graphs::capture;
 use crate::process::{reporter, settings};
 use crate::{Call, Code, Details, Error, MemoryKind, Result, Runtime};
 
@@ -26,6 +27,7 @@ impl Runtime {
 
     fn free_now(&'static self, address: u64, kinds: &[MemoryKind]) -> Result<()> {
         if address != 0 {
+            capture::forbid_unsafe_call()?;
             let buffer = self.claim(address, kinds, &Call::current())?;
             self.synchronise()?;
             self.release(&buffer, None);

@@ -2,6 +2,7 @@
 
 mod free;
 mod managed;
+mod mapping;
 mod pieces;
 mod pools;
 
@@ -12,8 +13,10 @@ use warpcheck_engine::memory::{Buffer, Located, Origin};
 use warpcheck_report::Place;
 
 pub use managed::Advice;
+pub use mapping::GRANULARITY;
 pub use pools::{Pool, PoolAttribute};
 
+use crate::graphs::capture;
 use crate::properties::{PITCH_ALIGNMENT, TOTAL_MEMORY};
 use crate::{Call, Code, Error, Handles, MemoryKind, Result, Runtime, process, require};
 
@@ -61,21 +64,32 @@ impl Ledger {
 impl Runtime {
     /// Device, pinned or managed memory. No bytes give the address 0.
     pub fn allocate(&self, kind: MemoryKind, bytes: u64, flags: u32) -> Result<u64> {
+        capture::forbid_unsafe_call()?;
         self.allocate_with(kind, bytes, Details { flags, ..Details::default() })
     }
 
     /// Returns the address and the pitch.
     pub fn allocate_pitched(&self, width: u64, rows: u64) -> Result<(u64, u64)> {
+        capture::forbid_unsafe_call()?;
         let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT).unwrap_or(u64::MAX);
         let details = Details { pitched: Some((width, pitch)), ..Details::default() };
         Ok((self.allocate_with(MemoryKind::Device, pitch.saturating_mul(rows), details)?, pitch))
     }
 
     fn allocate_with(&self, kind: MemoryKind, bytes: u64, details: Details) -> Result<u64> {
-        if bytes == 0 {
-            return Ok(0);
-        }
-        let origin = Origin::at(Call::current().place());
+        if bytes == 0 { Ok(0) } else { self.place(None, kind, bytes, details, &Call::current()) }
+    }
+
+    /// Addresses that no allocation will get unasked.
+    pub(crate) fn claim_addresses(&self, bytes: u64, alignment: u64) -> Result<u64> {
+        let start = bytes.checked_add(alignment).and_then(|room| self.device.memory.claim(room));
+        let refusal = || Error::answer(Code::MemoryAllocation, format!("there are no {bytes} bytes of addresses left"));
+        Ok(start.ok_or_else(refusal)?.next_multiple_of(alignment))
+    }
+
+    /// Allocates at an address that was claimed before, or at a new one.
+    fn place(&self, address: Option<u64>, kind: MemoryKind, bytes: u64, details: Details, call: &Call) -> Result<u64> {
+        let origin = Origin::at(call.place());
         let mut ledger = self.ledger.lock();
         let room = if kind == MemoryKind::Device { TOTAL_MEMORY - ledger.device_bytes } else { HOST_MEMORY };
         if bytes > room {
@@ -88,7 +102,11 @@ impl Runtime {
                 Error::answer(Code::MemoryAllocation, reason)
             });
         }
-        let buffer = self.device.memory.allocate(bytes, kind, origin).map_err(|error| {
+        let buffer = match address {
+            Some(address) => self.device.memory.allocate_at(address, bytes, kind, origin),
+            None => self.device.memory.allocate(bytes, kind, origin),
+        };
+        let buffer = buffer.map_err(|error| {
             Error::refused(Code::MemoryAllocation, format!("cannot allocate {bytes} bytes that a GPU could: {error}"))
         })?;
         ledger.device_bytes += if kind == MemoryKind::Device { bytes } else { 0 };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Details;
+use crate::graphs::{Task, graph_pool};
 use crate::operation::Job;
 use crate::process::settings;
 use crate::{Call, Code, Error, MemoryKind, Result, Runtime, Stream, require};
@@ -41,6 +42,13 @@ impl PoolAttribute {
 impl Pool {
     pub fn new(kind: MemoryKind, largest: u64) -> Self {
         Self { kind, largest, attributes: Mutex::new([0, 1, 1, 1, 0, 0, 0, 0, 0]) }
+    }
+
+    /// A pool that gives memory back only when it is trimmed.
+    pub(crate) fn that_keeps_memory(kind: MemoryKind) -> Self {
+        let pool = Self::new(kind, 0);
+        pool.attributes.lock()[RELEASE_THRESHOLD] = u64::MAX;
+        pool
     }
 
     pub fn attribute(&self, attribute: PoolAttribute) -> Result<u64> {
@@ -102,6 +110,16 @@ impl Runtime {
 
     /// Only work that is ordered after this point of `stream` may use the memory.
     pub fn allocate_in_stream(&'static self, stream: &Stream, pool: Arc<Pool>, bytes: u64) -> Result<u64> {
+        let mut captured = 0;
+        let as_node = || {
+            Task::allocation(self, bytes).map(|(task, address)| {
+                captured = address;
+                task
+            })
+        };
+        if bytes > 0 && stream.capture(as_node)? {
+            return Ok(captured);
+        }
         let used = pool.attributes.lock()[USED];
         if pool.largest > 0 && bytes > pool.largest.saturating_sub(used) {
             return Err(Error::answer(
@@ -111,13 +129,30 @@ impl Runtime {
         }
         let address =
             self.allocate_with(pool.kind, bytes, Details { pool: Some(pool.clone()), ..Details::default() })?;
+        self.bring_to_life(stream, Call::current(), &pool, address);
+        Ok(address)
+    }
+
+    pub(crate) fn allocate_for_graph(
+        &'static self,
+        stream: &Stream,
+        call: Call,
+        address: u64,
+        bytes: u64,
+    ) -> Result<()> {
+        let details = Details { pool: Some(graph_pool().clone()), ..Details::default() };
+        self.place(Some(address), MemoryKind::Device, bytes, details, &call)?;
+        self.bring_to_life(stream, call, graph_pool(), address);
+        Ok(())
+    }
+
+    fn bring_to_life(&'static self, stream: &Stream, call: Call, pool: &Pool, address: u64) {
         if let Some(buffer) = self.buffer_at(address) {
-            pool.take(bytes);
-            let work = self.enqueue(stream, Call::current(), None, Job::Allocate);
+            pool.take(buffer.allocation.len);
+            let work = self.enqueue(stream, call, None, Job::Allocate);
             if !settings().skip.races {
                 self.races.lock().allocated(&buffer.allocation, work);
             }
         }
-        Ok(address)
     }
 }

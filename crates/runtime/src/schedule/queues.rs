@@ -131,7 +131,7 @@ impl Queues {
         match stream.kind() {
             StreamKind::Legacy => clock.join(&self.blocking),
             StreamKind::PerThread | StreamKind::Blocking => clock.join(&self.queues[0].clock),
-            StreamKind::NonBlocking => {}
+            StreamKind::NonBlocking | StreamKind::Graph => {}
         }
         clock
     }
@@ -143,7 +143,7 @@ impl Queues {
         after.into_iter().chain([&self.waited_for]).for_each(|earlier| clock.join(earlier));
         clock.add(moment);
         self.submitted.add(moment);
-        if stream.kind() != StreamKind::NonBlocking {
+        if stream.kind().waits_for_legacy() {
             self.blocking.join(&clock);
         }
         let is_mark = matches!(job, Job::Mark(_));

@@ -1,0 +1,7 @@
+//! Graphs and stream capture, whose calls are alike in both APIs.
+
+mod capture;
+mod executable;
+mod nodes;
+mod parameters;
+mod structure;

@@ -1,0 +1,167 @@
+//! The structures that describe a node, and the tasks that they stand for.
+
+use warpcheck_runtime::graphs::{Node, Task};
+use warpcheck_runtime::{Action, Error, Result, Runtime, registry, require};
+
+use crate::cudart::streams::host_function;
+use crate::driver::copies::fill;
+use crate::driver::launch::{packed_launch, shape};
+use crate::pointers::{In, Out};
+use crate::{cudart, driver};
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Kernel {
+    function: u64,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u32,
+    arguments: In<In<u8>>,
+    extra: In<u64>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct DriverKernel {
+    pub common: Kernel,
+    /// Counts if the function is null.
+    pub kernel: u64,
+    pub context: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Memset {
+    address: u64,
+    pitch: u64,
+    value: u32,
+    element: u32,
+    width: u64,
+    height: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Host {
+    function: Option<extern "C" fn(u64)>,
+    data: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Allocation {
+    pool: [u64; 11],
+    accesses: [u64; 2],
+    bytes: u64,
+    address: u64,
+}
+
+pub trait Parameters: Copy {
+    fn task(self) -> Result<Task>;
+}
+
+pub fn task_of(parameters: In<impl Parameters>) -> Result<Task> {
+    parameters.get()?.task()
+}
+
+/// From a `cudaGraphNodeParams`, given its API's structures for a kernel and a copy.
+pub fn any_task<K: Parameters, C: Parameters>(parameters: Out<[u64; 2]>) -> Result<Task> {
+    let body = parameters.following();
+    let (given, word) = (body.as_argument(), || body.as_argument().cast::<u64>().get());
+    match parameters.as_argument().cast::<u32>().get()? {
+        0 => task_of(given.cast::<K>()),
+        1 => task_of(body.following().as_argument().cast::<C>()),
+        2 => task_of(given.cast::<Memset>()),
+        3 => task_of(given.cast::<Host>()),
+        4 => word().map(Task::Child),
+        5 => Ok(Task::Empty),
+        6 => word().map(Task::Wait),
+        7 => word().map(Task::Record),
+        10 => allocation(body.cast()),
+        11 => word().map(|address| Task::Do(Action::Free(address))),
+        8 | 9 => Err(Error::unsupported("a graph node for an external semaphore")),
+        12 => Err(Error::unsupported("a graph node for a batch of memory operations")),
+        13 => Err(Error::unsupported("a conditional graph node")),
+        kind => Err(Error::invalid_value(format!("{kind} is not a type of node"))),
+    }
+}
+
+/// Writes the address back.
+pub fn allocation(parameters: Out<Allocation>) -> Result<Task> {
+    let asked = parameters.as_argument().get()?;
+    let (task, address) = Task::allocation(Runtime::get()?, asked.bytes)?;
+    parameters.set(Allocation { address, ..asked }).map(|()| task)
+}
+
+pub fn other_type(node: &Node) -> Error {
+    Error::invalid_value(format!("the node is of another type: {}", node.task.name()))
+}
+
+impl Kernel {
+    /// The arguments belong to the node.
+    pub fn of(node: &mut Node) -> Result<Self> {
+        let Task::Do(Action::Launch(launch)) = &node.task else { return Err(other_type(node)) };
+        let start = launch.parameters.as_ptr() as u64;
+        node.lent_arguments.clear();
+        node.lent_arguments.extend(launch.function.kernel.parameters.iter().map(|bytes| start + bytes.start as u64));
+        Ok(Self {
+            function: registry::key_of(Runtime::get()?, &launch.function)?,
+            grid: launch.shape.grid,
+            block: launch.shape.block,
+            shared: launch.shape.dynamic_shared as u32,
+            arguments: In::lend(&node.lent_arguments).cast(),
+            extra: In::null(),
+        })
+    }
+}
+
+impl Memset {
+    pub fn of(node: &mut Node) -> Result<Self> {
+        let Task::Do(Action::Fill(fill)) = &node.task else { return Err(other_type(node)) };
+        let element = fill.pattern.len() as u32;
+        let value = fill.pattern.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
+        let (width, height) = (fill.extent.width / u64::from(element), fill.extent.height);
+        Ok(Self { address: fill.to.address, pitch: fill.to.pitch, value, element, width, height })
+    }
+}
+
+impl Parameters for Kernel {
+    fn task(self) -> Result<Task> {
+        let launch =
+            packed_launch(self.function, shape(self.grid, self.block, self.shared), self.arguments, self.extra);
+        Ok(Task::Do(Action::Launch(launch?)))
+    }
+}
+
+impl Parameters for DriverKernel {
+    fn task(self) -> Result<Task> {
+        let function = if self.common.function == 0 { self.kernel } else { self.common.function };
+        Kernel { function, ..self.common }.task()
+    }
+}
+
+impl Parameters for Memset {
+    fn task(self) -> Result<Task> {
+        require(matches!(self.element, 1 | 2 | 4), || format!("an element has 1, 2 or 4 bytes, not {}", self.element))?;
+        let pattern = &self.value.to_le_bytes()[..self.element as usize];
+        Ok(Task::Do(fill(self.address, self.pitch, pattern, self.width, self.height)))
+    }
+}
+
+impl Parameters for Host {
+    fn task(self) -> Result<Task> {
+        host_function(self.function, self.data).map(Task::Do)
+    }
+}
+
+impl Parameters for cudart::copies::Copy3D {
+    fn task(self) -> Result<Task> {
+        cudart::copies::copy_3d(&self).map(Task::Do)
+    }
+}
+
+impl Parameters for driver::copies::Copy3D {
+    fn task(self) -> Result<Task> {
+        self.action().map(Task::Do)
+    }
+}

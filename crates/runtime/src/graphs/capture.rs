@@ -1,0 +1,254 @@
+//! Stream capture: what a capturing stream is given becomes a node, and does not run.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::{Mutex, MutexGuard};
+use warpcheck_checks::streams::StreamKind;
+
+use super::{Graph, Task};
+use crate::{Code, Error, Event, Result, Runtime, Stream, new_handle, process};
+
+/// Whose captures forbid a thread's calls that cannot be captured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaptureMode {
+    Global,
+    ThreadLocal,
+    Relaxed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaptureStatus {
+    None,
+    Active,
+    Invalidated,
+}
+
+pub struct Capture {
+    pub id: u64,
+    pub graph: u64,
+    owns_graph: bool,
+    origin: u64,
+    mode: CaptureMode,
+    thread: u64,
+    is_invalid: AtomicBool,
+}
+
+/// A point in a capture: what follows it depends on these nodes.
+#[derive(Clone)]
+pub struct Point {
+    pub capture: Arc<Capture>,
+    pub after: Vec<u64>,
+    /// The data of the edges from them, once the program has asked for it.
+    pub lent_edges: Vec<u64>,
+}
+
+struct Member {
+    stream: u64,
+    is_blocking: bool,
+    point: Point,
+}
+
+/// The streams that are capturing.
+static MEMBERS: Mutex<Vec<Member>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static THREAD_MODE: Cell<CaptureMode> = const { Cell::new(CaptureMode::Global) };
+}
+
+impl CaptureMode {
+    pub fn numbered(number: u32) -> Result<Self> {
+        let mode = [Self::Global, Self::ThreadLocal, Self::Relaxed].get(number as usize).copied();
+        mode.ok_or_else(|| Error::invalid_value(format!("{number} is not a capture mode")))
+    }
+
+    /// Makes this the calling thread's mode, and returns the one before.
+    pub fn exchange(self) -> Self {
+        THREAD_MODE.replace(self)
+    }
+}
+
+impl Stream {
+    /// Captures into a new graph, or into `target` after some of its nodes.
+    pub fn begin_capture(&self, mode: CaptureMode, target: Option<(u64, Vec<u64>)>) -> Result<()> {
+        if self.kind() == StreamKind::Legacy {
+            return Err(Error::new(Code::StreamCaptureUnsupported, "the legacy default stream cannot be captured"));
+        }
+        let mut members = MEMBERS.lock();
+        if find(&mut members, self).is_some() {
+            return Err(Error::new(Code::IllegalState, "the stream is capturing already"));
+        }
+        let owns_graph = target.is_none();
+        let (graph, after) = target.unwrap_or_else(|| (super::create(), Vec::new()));
+        Graph::get(graph)?;
+        let (id, thread) = (new_handle(), process::thread_identity());
+        let capture = Capture { id, graph, owns_graph, origin: self.id, mode, thread, is_invalid: false.into() };
+        members.push(Member::new(self, Point { capture: capture.into(), after, lent_edges: Vec::new() }));
+        Ok(())
+    }
+
+    /// Returns the graph.
+    pub fn end_capture(&self) -> Result<u64> {
+        let mut members = MEMBERS.lock();
+        let idle = || Error::new(Code::IllegalState, "the stream is not capturing");
+        let Point { capture, after, .. } = find(&mut members, self).ok_or_else(idle)?.clone();
+        if capture.origin != self.id {
+            return Err(capture.spoil(Code::StreamCaptureUnmatched, "the capture began in another stream"));
+        }
+        if capture.mode != CaptureMode::Relaxed && capture.thread != process::thread_identity() {
+            return Err(capture.spoil(Code::StreamCaptureWrongThread, "another thread began the capture"));
+        }
+        let ended: Vec<_> = members.extract_if(.., |member| member.point.capture.id == capture.id).collect();
+        let joined = Graph::get(capture.graph)?.ancestry(&after);
+        let failure = if capture.is_invalid.load(Relaxed) {
+            Error::quiet(Code::StreamCaptureInvalidated)
+        } else if ended.iter().flat_map(|member| &member.point.after).any(|node| !joined.contains(node)) {
+            Error::new(
+                Code::StreamCaptureUnjoined,
+                "this stream does not wait for the last work of another in the capture",
+            )
+            .help("record an event in the other stream, and wait for it in this one before the capture ends.")
+        } else {
+            return Ok(capture.graph);
+        };
+        if capture.owns_graph { super::destroy(capture.graph).and(Err(failure)) } else { Err(failure) }
+    }
+
+    /// The point is there while the capture is active. Its nodes stay in place until the stream's next call.
+    pub fn with_capture<T>(&self, visit: impl FnOnce(CaptureStatus, Option<&mut Point>) -> Result<T>) -> Result<T> {
+        let mut members = MEMBERS.lock();
+        if self.kind() == StreamKind::Legacy && members.iter().any(|member| member.is_blocking) {
+            return Err(Error::answer(Code::StreamCaptureImplicit, "a blocking stream is capturing"));
+        }
+        match find(&mut members, self) {
+            None => visit(CaptureStatus::None, None),
+            Some(point) if point.capture.is_invalid.load(Relaxed) => visit(CaptureStatus::Invalidated, None),
+            Some(point) => visit(CaptureStatus::Active, Some(point)),
+        }
+    }
+
+    /// Adds a node if the stream is capturing, and says whether it did.
+    pub fn capture(&self, task: impl FnOnce() -> Result<Task>) -> Result<bool> {
+        let mut members = lock_for(self)?;
+        let Some(point) = find(&mut members, self) else { return Ok(false) };
+        point.after = vec![super::add(point.capture.graph, point.after.clone(), task()?)?];
+        Ok(true)
+    }
+}
+
+/// Says whether the record was captured.
+pub(crate) fn record(event: &Event, stream: &Stream) -> Result<bool> {
+    let point = find(&mut lock_for(stream)?, stream).cloned();
+    let is_captured = point.is_some();
+    *event.captured.lock() = point;
+    Ok(is_captured)
+}
+
+/// Says whether the wait was captured. Waiting for a captured event draws a stream into the capture.
+pub(crate) fn wait(runtime: &Runtime, stream: &Stream, event: &Event) -> Result<bool> {
+    let mut members = lock_for(stream)?;
+    let recorded = captured_point(&members, event);
+    match (find(&mut members, stream), recorded) {
+        (None, None) => return Ok(false),
+        (None, Some(point)) if stream.kind() == StreamKind::Legacy => {
+            return Err(point.capture.spoil(Code::StreamCaptureImplicit, "the legacy stream cannot join a capture"));
+        }
+        (None, Some(point)) => members.push(Member::new(stream, point)),
+        (Some(_), None) if runtime.scheduler.waited_for().covers(&event.clock()) => {}
+        (Some(point), None) => {
+            return Err(point
+                .capture
+                .spoil(Code::StreamCaptureIsolation, "the event was recorded outside the capture"));
+        }
+        (Some(point), Some(other)) if point.capture.id == other.capture.id => point.depend_on(other.after),
+        (Some(point), Some(other)) => {
+            other.capture.is_invalid.store(true, Relaxed);
+            return Err(point.capture.spoil(Code::StreamCaptureMerge, "the event belongs to another capture"));
+        }
+    }
+    Ok(true)
+}
+
+/// For a call on a stream that cannot be captured, such as a wait for it.
+pub(crate) fn forbid_in(stream: &Stream) -> Result<()> {
+    let reason = "the stream is capturing, so its work has not been started";
+    find(&mut lock_for(stream)?, stream)
+        .map_or(Ok(()), |it| Err(it.capture.spoil(Code::StreamCaptureUnsupported, reason)))
+}
+
+pub(crate) fn forbid_waiting_for(event: &Event) -> Result<()> {
+    let reason = "the event was recorded in a capture, so its work has not been started";
+    captured_point(&MEMBERS.lock(), event).map_or(Ok(()), |it| Err(it.capture.spoil(Code::CapturedEvent, reason)))
+}
+
+pub(crate) fn forbid_waiting_for_device() -> Result<()> {
+    let reason = "a stream is capturing, so its work has not been started";
+    let is_here = |member: &Member| member.point.capture.thread == process::thread_identity();
+    let is_forbidding = |member: &Member| is_here(member) || member.point.capture.mode == CaptureMode::Global;
+    spoil_where(&MEMBERS.lock(), is_forbidding, Code::StreamCaptureUnsupported, reason)
+}
+
+/// For a call that acts at once, and so would be missing from the graph.
+pub(crate) fn forbid_unsafe_call() -> Result<()> {
+    let is_forbidding = |member: &Member| {
+        let (capture, own) = (&member.point.capture, THREAD_MODE.get());
+        let is_here = capture.thread == process::thread_identity();
+        own != CaptureMode::Relaxed && is_here && capture.mode != CaptureMode::Relaxed
+            || own == CaptureMode::Global && capture.mode == CaptureMode::Global
+    };
+    let reason = "a stream is capturing, and a graph would not repeat this call";
+    spoil_where(&MEMBERS.lock(), is_forbidding, Code::StreamCaptureUnsupported, reason)
+        .map_err(|error| error.help("do this before the capture, or use cudaMallocAsync and cudaFreeAsync."))
+}
+
+/// Fails if the stream cannot be given anything.
+fn lock_for(stream: &Stream) -> Result<MutexGuard<'static, Vec<Member>>> {
+    let mut members = MEMBERS.lock();
+    if stream.kind() == StreamKind::Legacy {
+        let reason = "the legacy default stream would have to wait for a stream that is capturing";
+        spoil_where(&members, |member| member.is_blocking, Code::StreamCaptureImplicit, reason)
+            .map_err(|error| error.help("give this call the capturing stream."))?;
+    }
+    let is_invalid = find(&mut members, stream).is_some_and(|point| point.capture.is_invalid.load(Relaxed));
+    if is_invalid { Err(Error::quiet(Code::StreamCaptureInvalidated)) } else { Ok(members) }
+}
+
+fn spoil_where(members: &[Member], test: impl Fn(&Member) -> bool, code: Code, reason: &str) -> Result<()> {
+    let errors: Vec<_> = members.iter().filter(|it| test(it)).map(|it| it.point.capture.spoil(code, reason)).collect();
+    errors.into_iter().next().map_or(Ok(()), Err)
+}
+
+fn find<'a>(members: &'a mut MutexGuard<'_, Vec<Member>>, stream: &Stream) -> Option<&'a mut Point> {
+    members.iter_mut().find(|member| member.stream == stream.id).map(|member| &mut member.point)
+}
+
+/// Where the event was last recorded, if that is in a capture that has not ended.
+fn captured_point(members: &[Member], event: &Event) -> Option<Point> {
+    let point = event.captured.lock().clone()?;
+    members.iter().any(|member| member.point.capture.id == point.capture.id).then_some(point)
+}
+
+impl Capture {
+    fn spoil(&self, code: Code, reason: &str) -> Error {
+        self.is_invalid.store(true, Relaxed);
+        Error::new(code, reason)
+    }
+}
+
+impl Point {
+    pub fn depend_on(&mut self, nodes: Vec<u64>) {
+        for node in nodes {
+            if !self.after.contains(&node) {
+                self.after.push(node);
+            }
+        }
+    }
+}
+
+impl Member {
+    fn new(stream: &Stream, point: Point) -> Self {
+        Self { stream: stream.id, is_blocking: stream.kind().waits_for_legacy(), point }
+    }
+}

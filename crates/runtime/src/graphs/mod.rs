@@ -1,0 +1,212 @@
+//! Graphs: operations with the order among them, built by hand or captured from streams, and replayed.
+
+pub(crate) mod capture;
+mod executable;
+mod memory;
+mod plan;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use capture::{CaptureMode, CaptureStatus};
+pub use executable::{Executable, Mismatch};
+pub use memory::graph_pool;
+
+use crate::{Action, Call, Code, Error, Handles, Result, require};
+
+/// The nodes by handle, which is the order of their creation.
+#[derive(Default)]
+pub struct Graph(Mutex<BTreeMap<u64, Node>>);
+
+#[derive(Clone)]
+pub struct Node {
+    /// The call that findings name.
+    call: Call,
+    pub task: Task,
+    /// The nodes that it depends on.
+    pub after: Vec<u64>,
+    /// The node that it was cloned from, or 0.
+    original: u64,
+    /// Pointers to its kernel's arguments, once the program has asked for them.
+    pub lent_arguments: Vec<u64>,
+}
+
+/// Events and graphs are given by handle.
+#[derive(Clone)]
+pub enum Task {
+    Empty,
+    Do(Action),
+    Record(u64),
+    Wait(u64),
+    Allocate { address: u64, bytes: u64 },
+    Child(u64),
+}
+
+static GRAPHS: Handles<Graph> = Handles::new("graph", Code::InvalidValue);
+/// The handle of each node's graph.
+static OWNERS: Handles<u64> = Handles::new("graph node", Code::InvalidValue);
+
+pub fn create() -> u64 {
+    GRAPHS.insert(Graph::default())
+}
+
+pub fn destroy(graph: u64) -> Result<()> {
+    let nodes = std::mem::take(&mut *GRAPHS.remove(graph)?.0.lock());
+    nodes.into_iter().try_for_each(|(handle, node)| OWNERS.remove(handle).and_then(|_| node.task.discard()))
+}
+
+pub fn duplicate(graph: u64) -> Result<u64> {
+    let mut nodes = GRAPHS.get(graph)?.0.lock().clone();
+    if nodes.values().any(|node| node.task.manages_memory()) {
+        return Err(Error::new(Code::NotSupported, "a graph that allocates or frees cannot be cloned or nested"));
+    }
+    nodes.values_mut().try_for_each(|node| node.task.clone().adopted().map(|task| node.task = task))?;
+    let copy = create();
+    let renamed: FxHashMap<_, _> = nodes.keys().map(|&handle| (handle, OWNERS.insert(copy))).collect();
+    let rename = |(original, node): (u64, Node)| {
+        (renamed[&original], Node { after: node.after.iter().map(|it| renamed[it]).collect(), original, ..node })
+    };
+    *GRAPHS.get(copy)?.0.lock() = nodes.into_iter().map(rename).collect();
+    Ok(copy)
+}
+
+pub fn add(graph: u64, after: Vec<u64>, task: Task) -> Result<u64> {
+    let (contents, task) = (GRAPHS.get(graph)?, task.adopted()?);
+    let mut nodes = contents.0.lock();
+    require(after.iter().all(|it| nodes.contains_key(it)), || "a dependency is not a node of this graph")?;
+    require(after.iter().collect::<FxHashSet<_>>().len() == after.len(), || "a dependency is listed twice")?;
+    let handle = OWNERS.insert(graph);
+    nodes.insert(handle, Node { call: Call::current(), task, after, original: 0, lent_arguments: Vec::new() });
+    Ok(handle)
+}
+
+pub fn remove(node: u64) -> Result<()> {
+    let graph = GRAPHS.get(*OWNERS.remove(node)?)?;
+    let mut nodes = graph.0.lock();
+    nodes.values_mut().for_each(|other| other.after.retain(|&it| it != node));
+    nodes.remove(&node).map_or(Ok(()), |node| node.task.discard())
+}
+
+pub fn owner(node: u64) -> Result<u64> {
+    OWNERS.get(node).map(|graph| *graph)
+}
+
+pub fn with_node<T>(node: u64, visit: impl FnOnce(&mut Node) -> Result<T>) -> Result<T> {
+    let graph = GRAPHS.get(owner(node)?)?;
+    let mut nodes = graph.0.lock();
+    visit(nodes.get_mut(&node).ok_or_else(|| Error::invalid_value("the graph node has been destroyed"))?)
+}
+
+pub fn set_task(node: u64, task: Task) -> Result<()> {
+    let task = task.adopted()?;
+    let replaced = with_node(node, |node| {
+        node.task.require_same_kind(&task)?;
+        node.call = Call::current();
+        Ok(std::mem::replace(&mut node.task, task))
+    });
+    replaced?.discard()
+}
+
+/// Adds or removes the edges, which go from the first node of a pair to the second.
+pub fn set_edges(graph: u64, edges: &[(u64, u64)], are_wanted: bool) -> Result<()> {
+    let graph = GRAPHS.get(graph)?;
+    let mut nodes = graph.0.lock();
+    for &(from, to) in edges {
+        let is_sound = from != to && nodes.contains_key(&from);
+        let node = nodes.get_mut(&to).filter(|_| is_sound);
+        let after = &mut node.ok_or_else(|| Error::invalid_value("an edge must join two nodes of this graph"))?.after;
+        match (after.iter().position(|&it| it == from), are_wanted) {
+            (None, true) => after.push(from),
+            (Some(index), false) => drop(after.remove(index)),
+            (Some(_), true) => return Err(Error::invalid_value("the edge is there already")),
+            (None, false) => return Err(Error::invalid_value("there is no such edge")),
+        }
+    }
+    Ok(())
+}
+
+/// Each node's handle, with those of the nodes that it depends on.
+pub fn outline(graph: u64) -> Result<Vec<(u64, Vec<u64>)>> {
+    Ok(GRAPHS.get(graph)?.0.lock().iter().map(|(&handle, node)| (handle, node.after.clone())).collect())
+}
+
+pub fn find_in_clone(original: u64, clone: u64) -> Result<u64> {
+    let found = GRAPHS.get(clone)?.0.lock().iter().find(|(_, node)| node.original == original).map(|it| *it.0);
+    found.ok_or_else(|| Error::invalid_value("the graph has no clone of this node"))
+}
+
+impl Graph {
+    fn get(handle: u64) -> Result<Arc<Self>> {
+        GRAPHS.get(handle)
+    }
+
+    /// These nodes, and all that they depend on.
+    fn ancestry(&self, ends: &[u64]) -> FxHashSet<u64> {
+        let (nodes, mut seen, mut pending) = (self.0.lock(), FxHashSet::default(), ends.to_vec());
+        while let Some(handle) = pending.pop() {
+            if seen.insert(handle) {
+                pending.extend(nodes.get(&handle).iter().flat_map(|node| &node.after));
+            }
+        }
+        seen
+    }
+}
+
+impl Task {
+    /// Numbered as in both APIs.
+    pub fn kind(&self) -> u32 {
+        match self {
+            Self::Do(Action::Launch(_)) => 0,
+            Self::Do(Action::Copy(_)) => 1,
+            Self::Do(Action::Fill(_)) => 2,
+            Self::Do(Action::Host(_)) => 3,
+            Self::Child(_) => 4,
+            Self::Empty => 5,
+            Self::Wait(_) => 6,
+            Self::Record(_) => 7,
+            Self::Allocate { .. } => 10,
+            Self::Do(Action::Free(_)) => 11,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Do(Action::Launch(launch)) => &launch.function.name,
+            Self::Do(Action::Copy(_)) => "copy",
+            Self::Do(Action::Fill(_)) => "memset",
+            Self::Do(Action::Host(_)) => "host function",
+            Self::Child(_) => "graph",
+            Self::Empty => "empty",
+            Self::Wait(_) => "event wait",
+            Self::Record(_) => "event record",
+            Self::Allocate { .. } => "allocation",
+            Self::Do(Action::Free(_)) => "free",
+        }
+    }
+
+    fn manages_memory(&self) -> bool {
+        matches!(self, Self::Allocate { .. } | Self::Do(Action::Free(_)))
+    }
+
+    fn require_same_kind(&self, other: &Self) -> Result<()> {
+        require(self.kind() == other.kind(), || format!("the node is of another type: {}", self.name()))
+    }
+
+    /// Copies are checked only when they are replayed, since a graph's own memory does not exist before.
+    fn validate(&self) -> Result<()> {
+        if let Self::Do(Action::Launch(launch)) = self { launch.validate().map(drop) } else { Ok(()) }
+    }
+
+    /// A node keeps a graph of its own, which later changes to the original do not reach.
+    fn adopted(self) -> Result<Self> {
+        self.validate()?;
+        if let Self::Child(graph) = self { duplicate(graph).map(Self::Child) } else { Ok(self) }
+    }
+
+    fn discard(self) -> Result<()> {
+        if let Self::Child(graph) = self { destroy(graph) } else { Ok(()) }
+    }
+}

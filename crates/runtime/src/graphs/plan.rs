@@ -1,0 +1,124 @@
+//! Lays a graph out on streams, and replays it there.
+//!
+//! Two nodes share a stream only if a path of edges joins them, and every other edge becomes a wait. So the streams
+//! order exactly what the edges do, and the checks between streams find the races between nodes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use warpcheck_checks::streams::{Clock, Moment};
+
+use super::{Graph, Task};
+use crate::operation::Manner;
+use crate::{Call, Mark, Operation, Result, Runtime, Stream, require};
+
+pub(super) struct Plan {
+    /// Each comes after those that it depends on, and otherwise in the order of creation.
+    pub steps: Vec<Step>,
+    lanes: Vec<Arc<Stream>>,
+}
+
+pub(super) struct Step {
+    pub node: u64,
+    pub call: Call,
+    pub task: Task,
+    pub child: Option<Plan>,
+    pub is_enabled: bool,
+    /// Positions in the plan.
+    pub after: Vec<usize>,
+    lane: usize,
+    is_awaited_elsewhere: bool,
+}
+
+impl Plan {
+    pub fn new(runtime: &Runtime, graph: u64) -> Result<Self> {
+        let nodes = Graph::get(graph)?.0.lock().clone();
+        let mut dependents: FxHashMap<u64, Vec<u64>> = FxHashMap::default();
+        for (&handle, node) in &nodes {
+            node.after.iter().for_each(|&earlier| dependents.entry(earlier).or_default().push(handle));
+        }
+        let mut unplaced: FxHashMap<_, _> = nodes.iter().map(|(&handle, node)| (handle, node.after.len())).collect();
+        let mut ready: BTreeSet<_> = unplaced.iter().filter(|it| *it.1 == 0).map(|it| *it.0).collect();
+        let (mut steps, mut positions) = (Vec::new(), FxHashMap::default());
+        while let Some(handle) = ready.pop_first() {
+            let node = &nodes[&handle];
+            positions.insert(handle, steps.len());
+            steps.push(Step {
+                node: handle,
+                call: node.call.clone(),
+                child: Self::of_child(runtime, &node.task)?,
+                task: node.task.clone(),
+                is_enabled: true,
+                after: node.after.iter().map(|earlier| positions[earlier]).collect(),
+                lane: 0,
+                is_awaited_elsewhere: false,
+            });
+            for later in dependents.remove(&handle).unwrap_or_default() {
+                let missing = unplaced.entry(later).or_default();
+                *missing -= 1;
+                ready.extend((*missing == 0).then_some(later));
+            }
+        }
+        require(steps.len() == nodes.len(), || "the graph's edges form a cycle")?;
+        let lanes = (0..assign_lanes(&mut steps)).map(|_| runtime.create_graph_stream()).collect();
+        Ok(Self { steps, lanes })
+    }
+
+    pub fn of_child(runtime: &Runtime, task: &Task) -> Result<Option<Self>> {
+        if let Task::Child(graph) = task { Self::new(runtime, *graph).map(Some) } else { Ok(None) }
+    }
+
+    /// Queues all of it between what `stream` has been given and what it will be. A failed step stops no other.
+    pub fn replay(&self, runtime: &'static Runtime, stream: &Stream) -> Result<()> {
+        let start = runtime.mark(stream);
+        self.lanes.iter().for_each(|lane| runtime.order_after(lane, &start));
+        let mut marks: Vec<Option<Mark>> = Vec::with_capacity(self.steps.len());
+        let mut outcome = Ok(());
+        for step in &self.steps {
+            let lane = &self.lanes[step.lane];
+            let elsewhere = step.after.iter().filter(|&&earlier| self.steps[earlier].lane != step.lane);
+            elsewhere.flat_map(|&earlier| &marks[earlier]).for_each(|mark| runtime.order_after(lane, mark));
+            if step.is_enabled {
+                outcome = outcome.and(step.submit(runtime, lane));
+            }
+            marks.push(step.is_awaited_elsewhere.then(|| runtime.mark(lane)));
+        }
+        self.lanes.iter().for_each(|lane| runtime.order_after(stream, &runtime.mark(lane)));
+        outcome
+    }
+}
+
+/// Gives each step a lane whose last step is among its ancestors, or a new one. Returns the number of lanes.
+fn assign_lanes(steps: &mut [Step]) -> usize {
+    let mut ancestors: Vec<Clock> = Vec::with_capacity(steps.len());
+    let mut lasts: Vec<u64> = Vec::new();
+    for position in 0..steps.len() {
+        let mut clock = Clock::default();
+        steps[position].after.iter().for_each(|&earlier| clock.join(&ancestors[earlier]));
+        let free = clock.latest().find(|moment| moment.sequence == lasts[moment.stream]);
+        let moment = Moment { stream: free.map_or(lasts.len(), |it| it.stream), sequence: position as u64 + 1 };
+        lasts.resize(lasts.len().max(moment.stream + 1), 0);
+        lasts[moment.stream] = moment.sequence;
+        clock.add(moment);
+        ancestors.push(clock);
+        steps[position].lane = moment.stream;
+        for earlier in steps[position].after.clone() {
+            steps[earlier].is_awaited_elsewhere |= steps[earlier].lane != moment.stream;
+        }
+    }
+    lasts.len()
+}
+
+impl Step {
+    fn submit(&self, runtime: &'static Runtime, lane: &Stream) -> Result<()> {
+        let call = self.call.clone();
+        match &self.task {
+            Task::Do(action) => runtime.accept(lane, &Operation { call, action: action.clone() }, Manner::Replayed),
+            Task::Record(event) => runtime.record_event(&*runtime.events.get(*event)?, lane),
+            Task::Wait(event) => runtime.stream_wait_event(lane, &*runtime.events.get(*event)?),
+            Task::Allocate { address, bytes } => runtime.allocate_for_graph(lane, call, *address, *bytes),
+            Task::Empty | Task::Child(_) => self.child.as_ref().map_or(Ok(()), |child| child.replay(runtime, lane)),
+        }
+    }
+}
