@@ -37,6 +37,7 @@ fn build_library(profile: &str) -> io::Result<()> {
 
 fn bless(names: &[&str]) -> io::Result<()> {
     library::run(cargo("test --package=warpcheck-render --lib manual").env("WARPCHECK_BLESS", "1"))?;
+    library::run(cargo("test --package=xtask --test=supported").env("WARPCHECK_BLESS", "1"))?;
     library::run(cargo("test --package=warpcheck --test=ui --").args(names).env("WARPCHECK_BLESS", "1"))
 }
 

@@ -45,6 +45,8 @@ macro_rules! refused {
 /// Runs a call's body. A panic stops here, and becomes a refusal.
 pub fn enter<T>(name: &'static str, is_per_thread: bool, body: impl FnOnce() -> Result<T>) -> Result<T> {
     let call = || {
+        // Programs write a driver call without its version.
+        let name = name.split_once("_v").map_or(name, |(bare, _)| bare);
         Call::enter(name, is_per_thread);
         if is_driver_call(name) {
             driver::require_initialised(name)?;

@@ -73,7 +73,7 @@ impl Runtime {
     }
 
     pub(crate) fn create_graph_stream(&self) -> Arc<Stream> {
-        Stream::new(self.scheduler.open_queue(), StreamKind::Graph, 0)
+        Stream::new(self.scheduler.open_queue(StreamKind::Graph), StreamKind::Graph, 0)
     }
 
     pub fn stream(&self, handle: u64) -> Result<Arc<Stream>> {

@@ -90,7 +90,7 @@ pub fn require_initialised(call: &str) -> Result<()> {
     const REASON: &str = "cuInit has not been called";
     match call {
         _ if IS_INITIALISED.load(Relaxed) => Ok(()),
-        "cuInit" | "cuDriverGetVersion" | "cuGetProcAddress" | "cuGetProcAddress_v2" | "cuGetExportTable" => Ok(()),
+        "cuInit" | "cuDriverGetVersion" | "cuGetProcAddress" | "cuGetExportTable" => Ok(()),
         // Libraries use these to learn whether CUDA is in use.
         "cuCtxGetCurrent" | "cuCtxGetDevice" | "cuDeviceGetCount" | "cuDevicePrimaryCtxGetState" => {
             Err(Error::answer(Code::InitializationError, REASON))

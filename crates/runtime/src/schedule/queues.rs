@@ -109,7 +109,7 @@ impl Queues {
     pub fn open(&mut self, kind: StreamKind) -> usize {
         let is_spent = |&stream: &usize| {
             let last = Moment { stream, sequence: self.submitted.sequence_in(stream) };
-            self.waited_for.includes(last) || kind != StreamKind::NonBlocking && self.queues[0].clock.includes(last)
+            self.waited_for.includes(last) || kind.waits_for_legacy() && self.queues[0].clock.includes(last)
         };
         if let Some(index) = self.closed.iter().position(is_spent) {
             return self.closed.swap_remove(index);
