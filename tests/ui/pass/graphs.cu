@@ -1,4 +1,5 @@
 // Graphs that are built by hand and by capture, changed, and replayed.
+#include <atomic>
 #include <cassert>
 #include <initializer_list>
 
@@ -109,6 +110,23 @@ void with_memory_that_outlives_the_launch() {
     OK(cudaFree(kept));
 }
 
+void with_a_user_object() {
+    static std::atomic<bool> is_destroyed;
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaUserObject_t object;
+    OK(cudaGraphCreate(&graph, 0));
+    OK(cudaUserObjectCreate(&object, &is_destroyed, [](void *) { is_destroyed = true; }, 1, cudaUserObjectNoDestructorSync));
+    OK(cudaGraphRetainUserObject(graph, object, 1, cudaGraphUserObjectMove));
+    OK(cudaGraphInstantiate(&executable, graph));
+    OK(cudaGraphDestroy(graph));
+    OK(cudaUserObjectRetain(object));
+    OK(cudaUserObjectRelease(object));
+    assert(!is_destroyed);
+    OK(cudaGraphExecDestroy(executable));
+    while (!is_destroyed) {}
+}
+
 int main() {
     for (int **buffer : {&a, &b, &c}) OK(cudaMalloc(buffer, BYTES));
     for (cudaStream_t *it : {&stream, &side}) OK(cudaStreamCreate(it));
@@ -117,5 +135,6 @@ int main() {
     by_capture();
     by_hand();
     with_memory_that_outlives_the_launch();
+    with_a_user_object();
     for (int *buffer : {a, b, c}) OK(cudaFree(buffer));
 }

@@ -19,6 +19,29 @@ fn numba_kernels_have_their_python_lines() {
 }
 
 #[test]
+#[ignore = "needs numba-cuda"]
+fn numbas_streams_memories_and_grid_barrier_raise_nothing() {
+    Folder::new().run("warpcheck run python FIXTURES/python/numba_features.py").exits(0).says("first 30 total 3040");
+}
+
+#[test]
+#[ignore = "needs cuda-core"]
+fn cuda_cores_graphs_and_linker_raise_nothing() {
+    Folder::new().run("warpcheck run python FIXTURES/python/cuda_core_features.py").exits(0).says("sum 10");
+}
+
+#[test]
+#[ignore = "needs python"]
+fn a_package_with_a_static_runtime_is_refused_by_name() {
+    let folder = Folder::new();
+    folder.write("package.cu", "extern \"C\" int start() { return cudaFree(0); }\n");
+    folder.write("script.py", "import ctypes\nctypes.CDLL('./package.so').start()\n");
+    let nvcc = folder.real_nvcc();
+    folder.run(&format!("'{nvcc}' package.cu -shared -Xcompiler -fPIC -cudart none -l:libcudart_static.a -o package.so")).exits(0);
+    folder.run("warpcheck run python script.py").exits(125).says("package.so").says("linked statically");
+}
+
+#[test]
 #[ignore = "needs cuda-core"]
 fn a_kernel_in_a_python_string_has_the_scripts_lines() {
     let answer = Folder::new().run("warpcheck run python FIXTURES/python/with_cuda_core.py");

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::sync::Arc;
 
-use warpcheck_runtime::{Error, Function, Result, Runtime, Shape, properties, registry, require, require_flags};
+use warpcheck_runtime::{Code, Error, Function, Result, Runtime, Shape, properties, registry, require, require_flags};
 
 use super::launch::Config;
 use super::status;
@@ -43,7 +43,8 @@ exports! {
 
     fn cudaFuncGetParamInfo & cuFuncGetParamInfo & cuKernelGetParamInfo(kernel: u64, index: usize, offset: Out<usize>, size: Out<usize>) {
         let parameter = function(kernel)?.kernel.parameters.get(index).cloned();
-        let parameter = parameter.ok_or_else(|| Error::invalid_value(format!("the kernel has no parameter {index}")))?;
+        // This is how programs count the parameters.
+        let parameter = parameter.ok_or_else(|| Error::answer(Code::InvalidValue, format!("the kernel has no parameter {index}")))?;
         offset.set(parameter.start).and(size.set_if_wanted(parameter.len()))
     }
 

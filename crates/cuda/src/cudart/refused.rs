@@ -31,8 +31,7 @@ refused! {
     cudaGraphExternalSemaphoresSignalNodeGetParams cudaGraphExternalSemaphoresSignalNodeSetParams
     cudaGraphExternalSemaphoresWaitNodeGetParams cudaGraphExternalSemaphoresWaitNodeSetParams cudaGraphHostNodeGetParams
     cudaGraphKernelNodeCopyAttributes cudaGraphKernelNodeGetAttribute cudaGraphMemAllocNodeGetParams
-    cudaGraphMemcpyNodeGetParams cudaGraphReleaseUserObject cudaGraphRetainUserObject cudaUserObjectCreate
-    cudaUserObjectRelease cudaUserObjectRetain
+    cudaGraphMemcpyNodeGetParams
 
     // Sparse and planar arrays, and resource views.
     cudaArrayGetMemoryRequirements cudaArrayGetPlane cudaArrayGetSparseProperties cudaGetTextureObjectResourceViewDesc

@@ -16,6 +16,7 @@ struct Link {
 
 static LINKS: Handles<Link> = Handles::new("linker", Code::InvalidResourceHandle);
 
+const GRID_SYNC: &str = include_str!("grid_sync.ptx");
 const STATIC_LIBRARY: u32 = 4;
 const NVVM: u32 = 5;
 
@@ -50,8 +51,8 @@ exports! {
 fn add(link: u64, kind: u32, name: In<c_char>, read: impl FnOnce() -> Result<Vec<String>>) -> Result<()> {
     let link = LINKS.get(link)?;
     let texts = match kind {
-        // The engine has the device runtime's functions, or refuses them when they are called.
-        STATIC_LIBRARY if name.text().is_ok_and(|name| name.contains("cudadevrt")) => return Ok(()),
+        // The engine refuses the device runtime's other functions when they are called.
+        STATIC_LIBRARY if name.text().is_ok_and(|name| name.contains("cudadevrt")) => vec![GRID_SYNC.to_owned()],
         NVVM => return Err(Error::unsupported("linking NVVM IR")),
         _ => read()?,
     };

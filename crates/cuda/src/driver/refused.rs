@@ -27,8 +27,7 @@ refused! {
     cuGraphAddBatchMemOpNode cuGraphBatchMemOpNodeGetParams cuGraphBatchMemOpNodeSetParams
     cuGraphConditionalHandleCreate cuGraphExecBatchMemOpNodeSetParams cuGraphHostNodeGetParams
     cuGraphKernelNodeCopyAttributes cuGraphKernelNodeGetAttribute cuGraphMemAllocNodeGetParams
-    cuGraphMemcpyNodeGetParams cuGraphReleaseUserObject cuGraphRetainUserObject cuUserObjectCreate cuUserObjectRelease
-    cuUserObjectRetain
+    cuGraphMemcpyNodeGetParams
 
     // Arrays, textures and surfaces.
     cuArrayGetMemoryRequirements cuArrayGetPlane cuArrayGetSparseProperties cuDeviceGetHostAtomicCapabilities

@@ -5,3 +5,4 @@ mod executable;
 mod nodes;
 mod parameters;
 mod structure;
+mod user_objects;

@@ -84,6 +84,7 @@ impl Executable {
         let mut plan = self.plan.lock();
         let mismatch = mismatch(&plan, &new);
         if mismatch.is_none() {
+            plan.references = new.references;
             for (step, new) in plan.steps.iter_mut().zip(new.steps) {
                 (step.call, step.task, step.child) = (new.call, new.task, new.child);
             }

@@ -4,6 +4,7 @@ pub(crate) mod capture;
 mod executable;
 mod memory;
 mod plan;
+pub mod user_objects;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,9 +18,13 @@ pub use memory::graph_pool;
 
 use crate::{Action, Call, Code, Error, Handles, Result, require};
 
-/// The nodes by handle, which is the order of their creation.
 #[derive(Default)]
-pub struct Graph(Mutex<BTreeMap<u64, Node>>);
+struct Graph {
+    /// By handle, which is the order of their creation.
+    nodes: Mutex<BTreeMap<u64, Node>>,
+    /// Clones and executables share them.
+    references: Mutex<Vec<Arc<user_objects::Reference>>>,
+}
 
 #[derive(Clone)]
 pub struct Node {
@@ -54,28 +59,29 @@ pub fn create() -> u64 {
 }
 
 pub fn destroy(graph: u64) -> Result<()> {
-    let nodes = std::mem::take(&mut *GRAPHS.remove(graph)?.0.lock());
+    let nodes = std::mem::take(&mut *GRAPHS.remove(graph)?.nodes.lock());
     nodes.into_iter().try_for_each(|(handle, node)| OWNERS.remove(handle).and_then(|_| node.task.discard()))
 }
 
 pub fn duplicate(graph: u64) -> Result<u64> {
-    let mut nodes = GRAPHS.get(graph)?.0.lock().clone();
+    let mut nodes = GRAPHS.get(graph)?.nodes.lock().clone();
     if nodes.values().any(|node| node.task.manages_memory()) {
         return Err(Error::new(Code::NotSupported, "a graph that allocates or frees cannot be cloned or nested"));
     }
     nodes.values_mut().try_for_each(|node| node.task.clone().adopted().map(|task| node.task = task))?;
-    let copy = create();
+    let references = GRAPHS.get(graph)?.references.lock().clone();
+    let copy = GRAPHS.insert(Graph { references: references.into(), ..Graph::default() });
     let renamed: FxHashMap<_, _> = nodes.keys().map(|&handle| (handle, OWNERS.insert(copy))).collect();
     let rename = |(original, node): (u64, Node)| {
         (renamed[&original], Node { after: node.after.iter().map(|it| renamed[it]).collect(), original, ..node })
     };
-    *GRAPHS.get(copy)?.0.lock() = nodes.into_iter().map(rename).collect();
+    *GRAPHS.get(copy)?.nodes.lock() = nodes.into_iter().map(rename).collect();
     Ok(copy)
 }
 
 pub fn add(graph: u64, after: Vec<u64>, task: Task) -> Result<u64> {
     let (contents, task) = (GRAPHS.get(graph)?, task.adopted()?);
-    let mut nodes = contents.0.lock();
+    let mut nodes = contents.nodes.lock();
     require(after.iter().all(|it| nodes.contains_key(it)), || "a dependency is not a node of this graph")?;
     require(after.iter().collect::<FxHashSet<_>>().len() == after.len(), || "a dependency is listed twice")?;
     let handle = OWNERS.insert(graph);
@@ -85,7 +91,7 @@ pub fn add(graph: u64, after: Vec<u64>, task: Task) -> Result<u64> {
 
 pub fn remove(node: u64) -> Result<()> {
     let graph = GRAPHS.get(*OWNERS.remove(node)?)?;
-    let mut nodes = graph.0.lock();
+    let mut nodes = graph.nodes.lock();
     nodes.values_mut().for_each(|other| other.after.retain(|&it| it != node));
     nodes.remove(&node).map_or(Ok(()), |node| node.task.discard())
 }
@@ -96,7 +102,7 @@ pub fn owner(node: u64) -> Result<u64> {
 
 pub fn with_node<T>(node: u64, visit: impl FnOnce(&mut Node) -> Result<T>) -> Result<T> {
     let graph = GRAPHS.get(owner(node)?)?;
-    let mut nodes = graph.0.lock();
+    let mut nodes = graph.nodes.lock();
     visit(nodes.get_mut(&node).ok_or_else(|| Error::invalid_value("the graph node has been destroyed"))?)
 }
 
@@ -113,7 +119,7 @@ pub fn set_task(node: u64, task: Task) -> Result<()> {
 /// Adds or removes the edges, which go from the first node of a pair to the second.
 pub fn set_edges(graph: u64, edges: &[(u64, u64)], are_wanted: bool) -> Result<()> {
     let graph = GRAPHS.get(graph)?;
-    let mut nodes = graph.0.lock();
+    let mut nodes = graph.nodes.lock();
     for &(from, to) in edges {
         let is_sound = from != to && nodes.contains_key(&from);
         let node = nodes.get_mut(&to).filter(|_| is_sound);
@@ -130,11 +136,11 @@ pub fn set_edges(graph: u64, edges: &[(u64, u64)], are_wanted: bool) -> Result<(
 
 /// Each node's handle, with those of the nodes that it depends on.
 pub fn outline(graph: u64) -> Result<Vec<(u64, Vec<u64>)>> {
-    Ok(GRAPHS.get(graph)?.0.lock().iter().map(|(&handle, node)| (handle, node.after.clone())).collect())
+    Ok(GRAPHS.get(graph)?.nodes.lock().iter().map(|(&handle, node)| (handle, node.after.clone())).collect())
 }
 
 pub fn find_in_clone(original: u64, clone: u64) -> Result<u64> {
-    let found = GRAPHS.get(clone)?.0.lock().iter().find(|(_, node)| node.original == original).map(|it| *it.0);
+    let found = GRAPHS.get(clone)?.nodes.lock().iter().find(|(_, node)| node.original == original).map(|it| *it.0);
     found.ok_or_else(|| Error::invalid_value("the graph has no clone of this node"))
 }
 
@@ -145,7 +151,7 @@ impl Graph {
 
     /// These nodes, and all that they depend on.
     fn ancestry(&self, ends: &[u64]) -> FxHashSet<u64> {
-        let (nodes, mut seen, mut pending) = (self.0.lock(), FxHashSet::default(), ends.to_vec());
+        let (nodes, mut seen, mut pending) = (self.nodes.lock(), FxHashSet::default(), ends.to_vec());
         while let Some(handle) = pending.pop() {
             if seen.insert(handle) {
                 pending.extend(nodes.get(&handle).iter().flat_map(|node| &node.after));

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warpcheck_checks::streams::{Clock, Moment};
 
+use super::user_objects::Reference;
 use super::{Graph, Task};
 use crate::operation::Manner;
 use crate::{Call, Mark, Operation, Result, Runtime, Stream, require};
@@ -17,6 +18,7 @@ pub(super) struct Plan {
     /// Each comes after those that it depends on, and otherwise in the order of creation.
     pub steps: Vec<Step>,
     lanes: Vec<Arc<Stream>>,
+    pub references: Vec<Arc<Reference>>,
 }
 
 pub(super) struct Step {
@@ -33,7 +35,8 @@ pub(super) struct Step {
 
 impl Plan {
     pub fn new(runtime: &Runtime, graph: u64) -> Result<Self> {
-        let nodes = Graph::get(graph)?.0.lock().clone();
+        let nodes = Graph::get(graph)?.nodes.lock().clone();
+        let references = Graph::get(graph)?.references.lock().clone();
         let mut dependents: FxHashMap<u64, Vec<u64>> = FxHashMap::default();
         for (&handle, node) in &nodes {
             node.after.iter().for_each(|&earlier| dependents.entry(earlier).or_default().push(handle));
@@ -62,7 +65,7 @@ impl Plan {
         }
         require(steps.len() == nodes.len(), || "the graph's edges form a cycle")?;
         let lanes = (0..assign_lanes(&mut steps)).map(|_| runtime.create_graph_stream()).collect();
-        Ok(Self { steps, lanes })
+        Ok(Self { steps, lanes, references })
     }
 
     pub fn of_child(runtime: &Runtime, task: &Task) -> Result<Option<Self>> {
