@@ -36,8 +36,7 @@ fn a_package_with_a_static_runtime_is_refused_by_name() {
     let folder = Folder::new();
     folder.write("package.cu", "extern \"C\" int start() { return cudaFree(0); }\n");
     folder.write("script.py", "import ctypes\nctypes.CDLL('./package.so').start()\n");
-    let nvcc = folder.real_nvcc();
-    folder.run(&format!("'{nvcc}' package.cu -shared -Xcompiler -fPIC -cudart none -l:libcudart_static.a -o package.so")).exits(0);
+    folder.build_with_static_runtime("package.cu -shared -Xcompiler -fPIC -o package.so");
     folder.run("warpcheck run python script.py").exits(125).says("package.so").says("linked statically");
 }
 

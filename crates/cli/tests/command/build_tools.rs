@@ -20,11 +20,8 @@ fn a_makefile_builds_a_program_that_checks_itself_and_its_children() {
 #[test]
 fn the_static_runtime_is_refused_even_when_stripped() {
     let folder = Folder::new();
-    let compiler = folder.run("warpcheck nvcc --dryrun -c FAULTS").exits(0).stderr;
-    let real = compiler.lines().find_map(|line| line.strip_prefix("#$ _HERE_=")).unwrap();
     folder.write("a.cu", "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }");
-    // The stand-in's own libcudart_static.so must not be found first.
-    folder.run(&format!("'{real}/nvcc' a.cu -cudart none -l:libcudart_static.a -ldl -o program")).exits(0);
+    folder.build_with_static_runtime("a.cu -o program");
     folder.run("warpcheck run program").exits(125).says("-cudart shared");
     folder.run("strip program").exits(0);
     folder.run("warpcheck run program").exits(125).says("-cudart shared");

@@ -76,6 +76,13 @@ impl Folder {
         self.command(line).output().unwrap().into()
     }
 
+    fn build_with_static_runtime(&self, arguments: &str) {
+        let compiler = self.run("warpcheck nvcc --dryrun -c FAULTS").exits(0).stderr;
+        let real = compiler.lines().find_map(|line| line.strip_prefix("#$ _HERE_=")).unwrap();
+        // The stand-in's own libcudart_static.so must not be found first.
+        self.run(&format!("'{real}/nvcc' {arguments} -cudart none -l:libcudart_static.a -ldl")).exits(0);
+    }
+
     /// "KIND LINE" for each finding of a SARIF file, sorted.
     fn findings(&self, name: &str) -> Vec<String> {
         let found = sarif::parse(self.read(name).as_bytes()).unwrap().diagnostics;

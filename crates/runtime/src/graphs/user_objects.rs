@@ -33,7 +33,7 @@ pub fn retain(object: u64, count: u32) -> Result<()> {
 pub fn release(object: u64, count: u32) -> Result<()> {
     let before = OBJECTS.get(object)?.references.fetch_update(Relaxed, Relaxed, |held| held.checked_sub(count.into()));
     let before = before.map_err(|held| Error::invalid_value(format!("the object has only {held} references")))?;
-    if before == count.into() { OBJECTS.remove(object).map(destroy_later) } else { Ok(()) }
+    if before == u64::from(count) { OBJECTS.remove(object).map(destroy_later) } else { Ok(()) }
 }
 
 /// Gives the graph new references, or those of the caller.
