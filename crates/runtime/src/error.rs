@@ -81,13 +81,17 @@ impl Error {
             Report::Refusal(reason) => refuse(reason, Some(Call::current().place())),
             Report::Finding { kind, level, reason, help } => {
                 let call = Call::current();
-                reporter().raise((kind, self.code, &call.stack), 1, || {
+                // How often a program polls depends on timing, and says nothing.
+                let occurrences = u64::from(self.code != Code::NotReady);
+                reporter().raise((kind, self.code, &call.stack), occurrences, || {
                     let finding = if kind == Kind::InvalidLaunch {
                         Finding::new(kind, level, reason, call.place(), "the kernel does not run")
                             .note(format!("the launch fails with {code_name}"), None)
                     } else {
                         let verb = if level == Level::Note { "returns" } else { "fails with" };
-                        Finding::new(kind, level, format!("`{}` {verb} {code_name}", call.name), call.place(), reason)
+                        let is_hook = call.name == "__cudaLaunchKernel";
+                        let subject = if is_hook { "the launch".into() } else { format!("`{}`", call.name) };
+                        Finding::new(kind, level, format!("{subject} {verb} {code_name}"), call.place(), reason)
                     };
                     Finding { help, ..finding }
                 });

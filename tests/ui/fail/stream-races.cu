@@ -4,7 +4,7 @@
 __constant__ int gain;
 
 __global__ void write_one(int *values) {
-    values[threadIdx.x] = 1; //~ data-race
+    values[threadIdx.x * 37 % 64] = 1; //~ data-race
 }
 __global__ void amplify(int *out) {
     out[threadIdx.x] = gain; //~ data-race

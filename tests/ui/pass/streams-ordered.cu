@@ -10,6 +10,7 @@ __global__ void add(int *values, int first, int step, int amount) {
     for (int i = first + threadIdx.x * step; i < N; i += blockDim.x * step) values[i] += amount;
 }
 __global__ void set_bytes(char *bytes, int parity) { bytes[2 * threadIdx.x + parity] = 1; }
+__global__ void scatter(int *values, int parity) { values[threadIdx.x * threadIdx.x % 499 * 2 + parity] = 1; }
 __global__ void total(int *sum, const int *values) { atomicAdd(sum, values[threadIdx.x]); }
 __global__ void produce(int *values, volatile int *flag) {
     values[0] = 42;
@@ -68,6 +69,9 @@ int main() {
 
     set_bytes<<<1, 64, 0, one>>>((char *)values, 0), set_bytes<<<1, 64, 0, two>>>((char *)values, 1);
     expect("alternate bytes", values, 0x01010101);
+
+    scatter<<<1, 200, 0, one>>>(values, 0), scatter<<<1, 200, 0, two>>>(values, 1);
+    expect("scattered elements", values + 9, 1);
 
     cudaMemset2DAsync(values, 8, 1, 4, N / 2, one), cudaMemset2DAsync(values + 1, 8, 2, 4, N / 2, two);
     expect("alternate rows", values + 1, 0x02020202);

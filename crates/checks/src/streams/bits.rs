@@ -11,33 +11,54 @@ use warpcheck_engine::memory::word_masks;
 /// Bytes of a buffer in one chunk. It is the size of a page, so that the host's pages can be judged by it.
 pub const CHUNK: u64 = 4096;
 const WORDS: usize = CHUNK as usize / 64;
-const CHUNKS_IN_TABLE: u64 = 128;
-
-type Table = Box<[OnceLock<Box<[AtomicU64; WORDS]>>]>;
+const CHUNKS_IN_TABLE: u64 = 64;
 
 /// A set that many workers add to at once.
 pub struct Bitmap {
-    chunks: u64,
-    tables: Box<[OnceLock<Table>]>,
+    tables: Box<[OnceLock<Box<Table>>]>,
+    /// With one worker, a word needs no atomic update.
+    is_shared: bool,
+}
+
+struct Table {
+    /// A bit for each chunk that was added whole, and so needs no words.
+    whole: AtomicU64,
+    chunks: [OnceLock<Box<[AtomicU64; WORDS]>>; CHUNKS_IN_TABLE as usize],
 }
 
 impl Bitmap {
-    pub fn new(len: u64) -> Self {
-        let chunks = len.div_ceil(CHUNK);
-        Self { chunks, tables: (0..chunks.div_ceil(CHUNKS_IN_TABLE)).map(|_| OnceLock::new()).collect() }
+    pub fn new(len: u64, is_shared: bool) -> Self {
+        Self { tables: (0..len.div_ceil(CHUNK * CHUNKS_IN_TABLE)).map(|_| OnceLock::new()).collect(), is_shared }
     }
 
-    /// Adds an access of at most 32 bytes that is aligned to its size.
+    /// Adds accesses of at most 32 bytes that are aligned to their size.
     #[inline(always)]
-    pub fn add_aligned(&self, offset: u64, size: u32) {
-        set(&self.chunk(offset / CHUNK)[(offset % CHUNK / 64) as usize], ((1 << size) - 1) << (offset % 64));
+    pub fn add_scattered(&self, mut offsets: impl Iterator<Item = u64>, size: u32) {
+        // An atomic update waits for its cache line alone, so a batch of lines is fetched first.
+        let mut missing = [None; 32];
+        loop {
+            let mut count = 0;
+            for (slot, offset) in missing.iter_mut().zip(&mut offsets) {
+                let word = &self.chunk(offset / CHUNK)[(offset % CHUNK / 64) as usize];
+                *slot = Some((word, ((1 << size) - 1) << (offset % 64) & !word.load(Relaxed)));
+                count += 1;
+            }
+            missing[..count].iter().flatten().for_each(|&(word, mask)| self.set(word, mask));
+            if count < missing.len() {
+                return;
+            }
+        }
     }
 
     #[inline]
     pub fn add(&self, bytes: Range<u64>) {
         for (index, within) in split(bytes) {
-            let chunk = self.chunk(index);
-            word_masks(within).for_each(|(word, mask)| set(&chunk[word % WORDS], mask));
+            if within == (0..CHUNK) {
+                self.set(&self.table(index).whole, 1 << (index % CHUNKS_IN_TABLE));
+            } else if !within.is_empty() {
+                let chunk = self.chunk(index);
+                word_masks(within).for_each(|(word, mask)| self.set(&chunk[word % WORDS], mask));
+            }
         }
     }
 
@@ -45,29 +66,40 @@ impl Bitmap {
     pub fn freeze(&self) -> Vec<(u64, Bits)> {
         let mut frozen = Vec::new();
         for (table, first) in self.tables.iter().zip((0..).step_by(CHUNKS_IN_TABLE as usize)) {
-            for (chunk, index) in table.get().into_iter().flatten().zip(first..) {
-                let words = chunk.get().map(|words| words.each_ref().map(|word| word.load(Relaxed)));
-                frozen.extend(words.as_ref().and_then(Bits::from_words).map(|bits| (index, bits)));
+            let Some(table) = table.get() else { continue };
+            for (chunk, index) in table.chunks.iter().zip(0..) {
+                let bits = match table.whole.load(Relaxed) >> index & 1 {
+                    0 => chunk.get().and_then(|words| Bits::from_words(|word| words[word].load(Relaxed))),
+                    _ => Some(Bits::All),
+                };
+                frozen.extend(bits.map(|bits| (first + index, bits)));
             }
         }
         frozen
     }
 
     #[inline(always)]
-    fn chunk(&self, index: u64) -> &[AtomicU64; WORDS] {
-        let table = self.tables[(index / CHUNKS_IN_TABLE) as usize]
-            .get_or_init(|| (0..self.chunks.min(CHUNKS_IN_TABLE)).map(|_| OnceLock::new()).collect());
-        table[(index % CHUNKS_IN_TABLE) as usize].get_or_init(|| Box::new([const { AtomicU64::new(0) }; WORDS]))
+    fn table(&self, chunk: u64) -> &Table {
+        let new = || Box::new(Table { whole: AtomicU64::new(0), chunks: [const { OnceLock::new() }; _] });
+        self.tables[(chunk / CHUNKS_IN_TABLE) as usize].get_or_init(new)
     }
-}
 
-#[inline(always)]
-fn set(word: &AtomicU64, mask: u64) {
-    if word.load(Relaxed) & mask == mask {
-    } else if mask == !0 {
-        word.store(mask, Relaxed);
-    } else {
-        word.fetch_or(mask, Relaxed);
+    #[inline(always)]
+    fn chunk(&self, index: u64) -> &[AtomicU64; WORDS] {
+        let new = || Box::new([const { AtomicU64::new(0) }; WORDS]);
+        self.table(index).chunks[(index % CHUNKS_IN_TABLE) as usize].get_or_init(new)
+    }
+
+    #[inline(always)]
+    fn set(&self, word: &AtomicU64, mask: u64) {
+        let old = word.load(Relaxed);
+        if !self.is_shared {
+            word.store(old | mask, Relaxed);
+        } else if mask == !0 {
+            word.store(mask, Relaxed);
+        } else if old & mask != mask {
+            word.fetch_or(mask, Relaxed);
+        }
     }
 }
 
@@ -91,16 +123,17 @@ impl Bits {
     pub fn of_range(within: Range<u64>) -> Option<Self> {
         let mut words = [0; WORDS];
         word_masks(within).for_each(|(word, mask)| words[word] = mask);
-        Self::from_words(&words)
+        Self::from_words(|index| words[index])
     }
 
-    fn from_words(words: &[u64; WORDS]) -> Option<Self> {
-        if words.iter().all(|&word| word == !0) {
+    #[inline(always)]
+    fn from_words(word: impl Fn(usize) -> u64) -> Option<Self> {
+        if (0..WORDS).all(|index| word(index) == !0) {
             return Some(Self::All);
         }
-        let first_word = words.iter().position(|&word| word != 0)?;
-        let last_word = words.iter().rposition(|&word| word != 0)?;
-        Some(Self::Some { first_word, words: words[first_word..=last_word].into() })
+        let first_word = (0..WORDS).find(|&index| word(index) != 0)?;
+        let last_word = (0..WORDS).rfind(|&index| word(index) != 0)?;
+        Some(Self::Some { first_word, words: (first_word..last_word + 1).map(word).collect() })
     }
 
     /// The first byte that both sets hold, and how many they share.
@@ -119,7 +152,7 @@ impl Bits {
         if self.meet(other).is_none() {
             return true;
         }
-        let rest = Self::from_words(&std::array::from_fn(|index| self.word(index) & !other.word(index)));
+        let rest = Self::from_words(|index| self.word(index) & !other.word(index));
         rest.map(|rest| *self = rest).is_some()
     }
 

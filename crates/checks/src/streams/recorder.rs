@@ -22,6 +22,7 @@ pub struct Recorder {
     /// One for each buffer, source position and usage, however often the position was unrolled.
     tracks: Mutex<FxHashMap<(u64, Place, Usage), Arc<Track>>>,
     kernel: Option<Arc<Kernel>>,
+    workers: usize,
     has_released: AtomicBool,
     has_system_fence: AtomicBool,
     /// It has made a system-scope access to memory that the host can see.
@@ -40,12 +41,18 @@ struct Track {
 type Footprint = Vec<(Arc<Allocation>, Arc<Use>, Vec<(u64, Bits)>)>;
 
 impl Recorder {
-    pub fn new(work: Arc<Work>, kernel: Option<Arc<Kernel>>, is_unrivalled: Arc<AtomicBool>) -> Arc<Self> {
+    pub fn new(
+        work: Arc<Work>,
+        kernel: Option<Arc<Kernel>>,
+        workers: usize,
+        is_unrivalled: Arc<AtomicBool>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             work,
             is_unrivalled,
             tracks: Mutex::default(),
             kernel,
+            workers,
             has_released: AtomicBool::default(),
             has_system_fence: AtomicBool::default(),
             talks_to_host: AtomicBool::default(),
@@ -58,7 +65,8 @@ impl Recorder {
         if !self.is_unrivalled.load(Relaxed) {
             let is_word = rows.clone().nth(1).is_none() && rows.clone().all(|row| row.end - row.start <= 8);
             let track = self.track(allocation, None, if is_word { Usage::Word(kind) } else { Usage::Plain(kind) }, 1);
-            rows.for_each(|row| track.bytes.add(row));
+            let mut gathering = Gathering { track, stretch: 0..0 };
+            rows.for_each(|row| gathering.add(row));
         }
     }
 
@@ -87,7 +95,14 @@ impl Recorder {
     fn track(&self, allocation: &Arc<Allocation>, site: Option<Site>, usage: Usage, size: u32) -> Arc<Track> {
         let in_kernel = self.kernel.as_ref().zip(site).map(|(kernel, site)| kernel.place(site));
         let place = in_kernel.unwrap_or_else(|| Place::Host(self.work.stack.clone()));
-        let new = || Arc::new(Track { allocation: allocation.clone(), site, size, bytes: Bitmap::new(allocation.len) });
+        let new = || {
+            Arc::new(Track {
+                allocation: allocation.clone(),
+                site,
+                size,
+                bytes: Bitmap::new(allocation.len, self.workers > 1),
+            })
+        };
         self.tracks.lock().entry((allocation.base, place, usage)).or_insert_with(new).clone()
     }
 
@@ -115,7 +130,30 @@ impl Observer for Recorder {
 
 struct BlockRecorder {
     recorder: Arc<Recorder>,
-    tracks: FxHashMap<(u64, Site, AccessKind), Arc<Track>>,
+    tracks: FxHashMap<(u64, Site, AccessKind), Gathering>,
+}
+
+/// Joins ranges that follow each other, as those of consecutive blocks do, before they go into the bitmap.
+struct Gathering {
+    track: Arc<Track>,
+    stretch: Range<u64>,
+}
+
+impl Gathering {
+    #[inline(always)]
+    fn add(&mut self, bytes: Range<u64>) {
+        if self.stretch.start <= bytes.start && bytes.start <= self.stretch.end {
+            self.stretch.end = self.stretch.end.max(bytes.end);
+        } else {
+            self.track.bytes.add(std::mem::replace(&mut self.stretch, bytes));
+        }
+    }
+}
+
+impl Drop for Gathering {
+    fn drop(&mut self) {
+        self.track.bytes.add(self.stretch.clone());
+    }
 }
 
 impl BlockObserver for BlockRecorder {
@@ -129,17 +167,17 @@ impl BlockObserver for BlockRecorder {
         if self.recorder.is_unrivalled.load(Relaxed) || allocation.kind == MemoryKind::Heap {
             return;
         }
-        let track = self.tracks.entry((allocation.base, access.site, kind)).or_insert_with(|| {
+        let gathering = self.tracks.entry((allocation.base, access.site, kind)).or_insert_with(|| {
             let is_observed = kind == AccessKind::Read || kind == AccessKind::Atomic && access.strength.is_observed;
             let usage = scope.map_or(Usage::Plain(kind), |scope| Usage::Strong { kind, scope, is_observed });
-            self.recorder.track(allocation, Some(access.site), usage, access.size)
+            Gathering { track: self.recorder.track(allocation, Some(access.site), usage, access.size), stretch: 0..0 }
         });
         match access.spread {
             // Registered memory may start anywhere, so that offsets in it need not be aligned.
             Spread::Scattered(_) if access.size <= 32 && allocation.base.is_multiple_of(32) => {
-                access.lanes.lanes().for_each(|lane| track.bytes.add_aligned(access.offset(lane), access.size));
+                gathering.track.bytes.add_scattered(access.lanes.lanes().map(|lane| access.offset(lane)), access.size);
             }
-            _ => access.for_each_range(|bytes| track.bytes.add(bytes)),
+            _ => access.for_each_range(|bytes| gathering.add(bytes)),
         }
     }
 

@@ -48,7 +48,7 @@ fn every_racing_operation_is_found_and_no_other() {
                 |it: &Operation| waiting.iter().filter(|other| it.work.clock.includes(other.work.moment)).count() == 1;
             let ready: Vec<usize> = (0..waiting.len()).filter(|&index| is_ready(&waiting[index])).collect();
             let next = waiting.remove(ready[random.usize(..ready.len())]);
-            let recorder = Recorder::new(next.work.clone(), None, Arc::default());
+            let recorder = Recorder::new(next.work.clone(), None, random.usize(1..=2), Arc::default());
             recorder.bulk(&allocation, next.kind, next.rows.iter().cloned());
             races.end(&recorder, &Clock::default());
 

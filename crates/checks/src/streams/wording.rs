@@ -25,7 +25,7 @@ pub(super) fn race(conflict: &Conflict) -> Finding {
         actor(first),
         verb(first.usage)
     );
-    let extent = if *bytes > 0 { format!("{bytes} bytes from ") } else { String::new() };
+    let extent = if *bytes > 1 { format!("{bytes} bytes from ") } else { String::new() };
     let position = position(*first_byte, first.size.max(second.size));
     let mut finding = Finding::new(Kind::DataRace, Level::Error, message, second.place.clone(), label(second))
         .related(first.place.clone(), label(first))

@@ -107,7 +107,9 @@ impl Runtime {
     }
 
     fn recorder(&self, work: &Arc<Work>, kernel: Option<Arc<Kernel>>) -> Option<Arc<Recorder>> {
-        (!settings().skip.races).then(|| Recorder::new(work.clone(), kernel, self.scheduler.is_unrivalled.clone()))
+        let workers = if kernel.is_some() { super::worker_count() } else { 1 };
+        (!settings().skip.races)
+            .then(|| Recorder::new(work.clone(), kernel, workers, self.scheduler.is_unrivalled.clone()))
     }
 
     fn compare(&'static self, work: &Work, recorder: &Arc<Recorder>) {

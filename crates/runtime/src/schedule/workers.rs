@@ -101,7 +101,7 @@ impl Scheduler {
         MutexGuard::unlocked(queues, || {
             let start = Instant::now();
             while self.changes.load(Acquire) == seen && start.elapsed() < LONGEST_SPIN {
-                std::thread::yield_now();
+                std::hint::spin_loop();
             }
         });
     }
