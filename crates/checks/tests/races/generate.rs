@@ -74,8 +74,10 @@ impl Generator<'_> {
                 2 => "bar.warp.sync -1;".into(),
                 3 => "and.b32 %y, %tid.x, 24; shl.b32 %y, 255, %y; bar.warp.sync %y;".into(),
                 4 if self.threads == 96 => {
-                    "setp.lt.u32 %p, %tid.x, 32; @%p bar.arrive 1, 64; setp.ge.u32 %p, %tid.x, 64; @%p bar.sync 1, 64;"
-                        .into()
+                    format!(
+                        "setp.lt.u32 %p, %tid.x, 32; @%p bar.arrive {0}, 64; setp.ge.u32 %p, %tid.x, 64; @%p bar.sync {0}, 64;",
+                        self.lines.len()
+                    )
                 }
                 _ => self.hand_over(before, after),
             };

@@ -65,8 +65,9 @@ fn the_fast_detector_agrees_with_a_plain_one() {
         let plain = Arc::new(PlainDetector::new(blocks as usize, threads as usize));
         let observers: Vec<Arc<dyn Observer>> = vec![fast, plain.clone()];
         let launch = Launch::new(device.clone(), kernel.clone(), config, observers);
-        let last_turn = std::iter::repeat_with(|| launch.work()).find(|turn| matches!(turn, Turn::Finished(_)));
-        assert_eq!(last_turn, Some(Turn::Finished(Outcome::Completed)));
+        let last_turn =
+            std::iter::repeat_with(|| launch.work()).take(1000).find(|turn| matches!(turn, Turn::Finished(_)));
+        assert_eq!(last_turn, Some(Turn::Finished(Outcome::Completed)), "seed {seed}:\n{ptx}");
 
         let wanted: LinePairs =
             plain.races().iter().map(|&[one, other]| pair(&kernel.place(one), &kernel.place(other))).collect();

@@ -37,7 +37,8 @@ fn generated_kernels_agree_with_a_plain_evaluator() {
         };
         let program = Program::link(vec![Arc::new(warpcheck_ptx::parse(&ptx).unwrap())], &device).unwrap();
         let launch = Launch::new(device.clone(), program.kernel("generated").unwrap(), config.clone(), Vec::new());
-        let last_turn = std::iter::repeat_with(|| launch.work()).find(|turn| matches!(turn, Turn::Finished(_)));
+        let last_turn =
+            std::iter::repeat_with(|| launch.work()).take(1000).find(|turn| matches!(turn, Turn::Finished(_)));
         assert_eq!(last_turn, Some(Turn::Finished(Outcome::Completed)), "seed {seed}:\n{ptx}");
 
         let mut bytes = vec![0; len];
