@@ -13,7 +13,7 @@ impl Texture {
     #[inline]
     pub fn blend(&self, taps: &[Tap], texels: &[Texel]) -> [u32; 4] {
         let mut result = [0; 4];
-        let is_filtered = self.sampler.linear_filter && self.image.shape != Shape::Buffer;
+        let is_filtered = self.is_filtered();
         for channel in 0..self.image.format.channels {
             result[channel as usize] = match taps {
                 [] => 0,
@@ -23,6 +23,32 @@ impl Texture {
             };
         }
         result
+    }
+
+    /// [`Self::blend`] for fetches of one tap: turns the word of each texel that holds `channel` into the result.
+    #[inline(always)]
+    pub fn convert_single_texels(&self, words: &mut [u32], channel: u32) {
+        let format = self.image.format;
+        if format.bits == 32 {
+            if self.is_filtered() {
+                words.iter_mut().for_each(|word| *word = flush(*word));
+            }
+            return;
+        }
+        let tap = Tap { address: Some(0), weight: ONE, quad: 0 };
+        for word in words {
+            let texel = Texel::from(*word) << (channel * format.bits / 32 * 32);
+            *word = if self.is_filtered() {
+                self.filter(&[tap], &[texel], channel)
+            } else {
+                self.convert(format.channel(texel, channel), channel)
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn is_filtered(&self) -> bool {
+        self.sampler.linear_filter && self.image.shape != Shape::Buffer
     }
 
     /// The result of `tld4`: one channel of each of its four taps.

@@ -8,6 +8,7 @@
 
 mod blend;
 mod cube;
+mod direct;
 mod format;
 mod image;
 mod level;

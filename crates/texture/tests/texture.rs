@@ -57,3 +57,24 @@ fn a_surface_access_past_the_edge_names_the_coordinate() {
         Err(OutOfRange { axis: 1, coordinate: -1, limit: 3 })
     );
 }
+
+#[test]
+fn the_quick_way_to_a_single_texel_agrees_with_the_general_one() {
+    let mut singles = 0;
+    for mode in [AddressMode::Clamp, AddressMode::Border] {
+        for linear_filter in [false, true] {
+            let sampler = Sampler { address_modes: [mode; 3], linear_filter, ..Sampler::default() };
+            let plane = texture(Shape::Plane, [5, 3, 0], sampler);
+            for centre in (-2..14).map(|halves| halves as f32 / 2.0).chain([f32::NAN, f32::INFINITY]) {
+                let x: [f32; 32] = std::array::from_fn(|lane| centre + (lane as f32 - 16.0) / 4096.0);
+                let mut addresses = [0; 32];
+                let lanes = plane.single_texels([&x.map(f32::to_bits), &[1.5f32.to_bits(); 32]], false, &mut addresses);
+                for lane in (0..32).filter(|lane| lanes >> lane & 1 != 0) {
+                    assert_eq!(taps(&plane, [x[lane], 1.5, 0.0]), [(Some(addresses[lane]), 256)]);
+                    singles += 1;
+                }
+            }
+        }
+    }
+    assert!(singles > 1000, "{singles}");
+}

@@ -18,6 +18,7 @@ mod probing;
 mod special;
 mod store;
 mod texture;
+mod texture_direct;
 mod texture_fetch;
 mod undefined;
 mod warp;

@@ -36,6 +36,9 @@ pub(super) type Operands = [Vec<u32>];
 
 impl Machine<'_> {
     pub fn image(&mut self, step: Step<'_>, op: &ImageOp) {
+        if matches!(op, ImageOp::Fetch(fetch) if self.fetch_directly(step, fetch).is_some()) {
+            return;
+        }
         let mut excused = Mask::EMPTY;
         for &input in &step.instruction.inputs {
             self.require_defined(step.site, step.lanes, input, UndefinedUse::Address)

@@ -1,14 +1,15 @@
 //! `tex` and `tld4`. Each texel that counts is read by an ordinary load, so every check sees it.
 
 use warpcheck_alu::Mask;
-use warpcheck_texture::{Coordinates, Detail, Geometry, Request, Tap, Texel, Texture};
+use warpcheck_texture::{Coordinates, Detail, Format, Geometry, Request, Tap, Texel, Texture};
 
 use super::address;
 use super::load::Element;
 use super::texture::Operands;
+use super::texture_direct::channel_stain;
 use crate::ir::{Memory, Source};
 use crate::schedule::{Machine, Step};
-use crate::values::{Stain, Taint};
+use crate::values::{Rows, Stain, Taint};
 use crate::{AccessKind, FaultKind};
 
 /// Inputs: the handle, the layer, three coordinates, three offsets, and then the level or two gradients.
@@ -91,40 +92,49 @@ impl Machine<'_> {
         }
         let mut lanes = Mask::EMPTY;
         step.lanes.warps().for_each(|warp| lanes.set_word(warp, words[warp]));
-        let scratch = step.instruction.outputs[4];
-        self.block.registers.set_rows(scratch, rows, &lanes, &self.learned.patterns);
-        if lanes.is_empty() {
-            return;
-        }
-
-        let (format, address) = (texture.image.format, Source::Register(scratch));
-        let memory = &Memory { size: format.bytes().min(4), ..fetch.memory };
-        let elements = &mut <[Element; 4]>::default()[..format.bytes().div_ceil(4) as usize];
-        let kind = AccessKind::Read;
-        self.read(
-            address::Request { site: step.site, lanes: &lanes, memory, address, kind, size: format.bytes() },
-            elements,
-        );
+        let format = texture.image.format;
+        let mut words = self.load_texels(step, fetch, format, &lanes, rows);
         for (lane, index, _) in readers() {
-            let word =
-                |element: &Element| element.rows.get(lane / 32).map_or(element.uniform as u32, |row| row.0[lane % 32]);
-            texels[index] = elements.iter().rfold(0, |texel, element| texel << 32 | Texel::from(word(element)));
+            let word = |word: &Element| word.rows.get(lane / 32).map_or(word.uniform as u32, |row| row.0[lane % 32]);
+            let used = &words[..format.bytes().div_ceil(4) as usize];
+            texels[index] = used.iter().rfold(0, |texel, element| texel << 32 | Texel::from(word(element)));
         }
-        for channel in (0..format.channels).filter(|&channel| fetch.gathered_channel.is_none_or(|it| it == channel)) {
-            let Some(taint) = &elements[(channel * format.bits / 32) as usize].taint else { continue };
-            let bits = u64::from(u32::MAX >> (32 - format.bits) << (channel * format.bits % 32));
-            let result = &mut taints[if fetch.gathered_channel.is_some() { tap } else { channel as usize }];
-            for &(lane, start, end) in spans.iter() {
-                let is_blended = end - start > 1 && fetch.gathered_channel.is_none();
-                let stain = taint.get(lane).filter(|stain| stain.bits & bits != 0);
-                Taint::mark(
-                    result,
-                    lane,
-                    stain.map(|it| if is_blended { it.spread() } else { Stain { bits: u64::MAX, ..it } }),
-                );
+        if words.iter().any(|word| word.taint.is_some()) {
+            for channel in (0..format.channels).filter(|&it| fetch.gathered_channel.is_none_or(|only| only == it)) {
+                let result = &mut taints[if fetch.gathered_channel.is_some() { tap } else { channel as usize }];
+                for &(lane, start, end) in spans.iter() {
+                    let is_blended = end - start > 1 && fetch.gathered_channel.is_none();
+                    let stain = channel_stain(&words, format, channel, lane);
+                    Taint::mark(result, lane, if is_blended { stain.map(Stain::spread) } else { stain });
+                }
             }
         }
-        elements.iter_mut().for_each(|element| self.block.registers.recycle(false, std::mem::take(&mut element.rows)));
+        self.recycle_texels(&mut words);
+    }
+
+    /// The words of the texel at each lane's address.
+    pub(super) fn load_texels(
+        &mut self,
+        step: Step<'_>,
+        fetch: &Fetch,
+        format: Format,
+        lanes: &Mask,
+        addresses: Rows,
+    ) -> [Element; 4] {
+        let scratch = step.instruction.outputs[4];
+        self.block.registers.set_rows(scratch, addresses, lanes, &self.learned.patterns);
+        let (address, size) = (Source::Register(scratch), format.bytes());
+        let memory = &Memory { size: size.min(4), ..fetch.memory };
+        let mut words = <[Element; 4]>::default();
+        if !lanes.is_empty() {
+            let request = address::Request { site: step.site, lanes, memory, address, kind: AccessKind::Read, size };
+            self.read(request, &mut words[..size.div_ceil(4) as usize]);
+        }
+        words
+    }
+
+    pub(super) fn recycle_texels(&mut self, words: &mut [Element]) {
+        words.iter_mut().for_each(|word| self.block.registers.recycle(false, std::mem::take(&mut word.rows)));
     }
 }
 
@@ -148,8 +158,12 @@ impl Footprints {
 impl Fetch {
     #[inline(always)]
     fn request(&self, operands: &Operands, lane: usize) -> Request {
-        let integers = |first: usize| [0, 1, 2].map(|axis| operands[first + axis][lane] as i32);
-        let reals = |first: usize| integers(first).map(|bits| f32::from_bits(bits as u32));
+        let at = |index: usize| operands[index][lane];
+        let integers = |first: usize| [at(first) as i32, at(first + 1) as i32, at(first + 2) as i32];
+        let real = |index: usize| f32::from_bits(at(index));
+        let reals = |first: usize| [real(first), real(first + 1), real(first + 2)];
+        // The hardware takes four bits of an offset.
+        let offset = |index: usize| (at(index) as i32) << 28 >> 28;
         Request {
             layer: operands[0][lane],
             coordinates: match self.gathered_channel {
@@ -157,8 +171,7 @@ impl Fetch {
                 None if self.has_integer_coordinates => Coordinates::Integer(integers(1)),
                 None => Coordinates::Real(reals(1)),
             },
-            // The hardware takes four bits of an offset.
-            offset: integers(4).map(|offset| offset << 28 >> 28),
+            offset: [offset(4), offset(5), offset(6)],
             detail: match self.detail {
                 DetailForm::Base => Detail::Base,
                 DetailForm::Level if self.has_integer_coordinates => Detail::Level(operands[7][lane] as i32 as f32),
