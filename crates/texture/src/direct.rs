@@ -12,8 +12,8 @@ impl Texture {
     #[inline(always)]
     pub fn single_texels(&self, at: [&[u32; 32]; 2], are_integers: bool, addresses: &mut [u64; 32]) -> u32 {
         let level = &self.image.levels[0];
-        let is_scaled = self.normalised_bits.is_some() && !are_integers;
-        if is_scaled || self.image.is_mipmapped || level.extent[0] == 0 {
+        let is_scaled_and_filtered = self.normalised_bits.is_some() && self.sampler.linear_filter && !are_integers;
+        if is_scaled_and_filtered || self.image.is_mipmapped || level.extent[0] == 0 {
             return 0;
         }
         let (x, y) = (self.indices(0, at[0], are_integers), self.indices(1, at[1], are_integers));
@@ -36,6 +36,9 @@ impl Texture {
         if are_integers {
             return indices;
         }
+        if let Some(bits) = self.normalised_bits {
+            return self.scaled_indices(axis, coordinates, bits);
+        }
         let size = self.image.levels[0].size(axis) as f32;
         let clamps = self.sampler.address_modes[axis] == AddressMode::Clamp;
         let (least, most) = if clamps { (0.5, size - 0.5) } else { (f32::NEG_INFINITY, f32::INFINITY) };
@@ -45,6 +48,23 @@ impl Texture {
             let whole = coordinate.floor();
             let is_simple = (0.0..size).contains(&coordinate) & (from..to).contains(&(coordinate - whole));
             *index = if is_simple { (whole + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits()) } else { u32::MAX };
+        }
+        indices
+    }
+
+    #[inline(always)]
+    fn scaled_indices(&self, axis: usize, coordinates: &[u32; 32], bits: u32) -> [u32; 32] {
+        /// Added to a whole number of either sign, this leaves that number in the low bits.
+        const SHIFTER: f64 = (3u64 << 51) as f64;
+        let size = u64::from(self.image.levels[0].size(axis));
+        let range = if self.sampler.address_modes[axis] == AddressMode::Wrap { -1e6..1e6 } else { 0.0..1.0 };
+        let mut indices = *coordinates;
+        for index in &mut indices {
+            let coordinate = f32::from_bits(*index);
+            let fixed = f64::from((coordinate * (1 << bits) as f32).floor());
+            let fraction = (fixed + SHIFTER).to_bits() & ((1 << bits) - 1);
+            let is_simple = range.contains(&coordinate) & !coordinate.is_subnormal();
+            *index = if is_simple { (fraction.wrapping_mul(size) >> bits) as u32 } else { u32::MAX };
         }
         indices
     }

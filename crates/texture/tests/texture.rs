@@ -61,20 +61,22 @@ fn a_surface_access_past_the_edge_names_the_coordinate() {
 #[test]
 fn the_quick_way_to_a_single_texel_agrees_with_the_general_one() {
     let mut singles = 0;
-    for mode in [AddressMode::Clamp, AddressMode::Border] {
-        for linear_filter in [false, true] {
-            let sampler = Sampler { address_modes: [mode; 3], linear_filter, ..Sampler::default() };
+    for mode in [AddressMode::Wrap, AddressMode::Clamp, AddressMode::Mirror, AddressMode::Border] {
+        for (linear_filter, normalised_coordinates) in [(false, false), (true, false), (false, true), (true, true)] {
+            let sampler =
+                Sampler { address_modes: [mode; 3], linear_filter, normalised_coordinates, ..Sampler::default() };
             let plane = texture(Shape::Plane, [5, 3, 0], sampler);
-            for centre in (-2..14).map(|halves| halves as f32 / 2.0).chain([f32::NAN, f32::INFINITY]) {
-                let x: [f32; 32] = std::array::from_fn(|lane| centre + (lane as f32 - 16.0) / 4096.0);
+            let centres = (-20..70).map(|tenths| tenths as f32 / 10.0).chain([f32::NAN, f32::INFINITY, -1e-40, -7e5]);
+            for (centre, step) in centres.flat_map(|centre| [(centre, 1.0 / 4096.0), (centre, 1e-7)]) {
+                let x: [f32; 32] = std::array::from_fn(|lane| centre + (lane as f32 - 16.0) * step);
                 let mut addresses = [0; 32];
-                let lanes = plane.single_texels([&x.map(f32::to_bits), &[1.5f32.to_bits(); 32]], false, &mut addresses);
+                let lanes = plane.single_texels([&x.map(f32::to_bits), &[0.5f32.to_bits(); 32]], false, &mut addresses);
                 for lane in (0..32).filter(|lane| lanes >> lane & 1 != 0) {
-                    assert_eq!(taps(&plane, [x[lane], 1.5, 0.0]), [(Some(addresses[lane]), 256)]);
+                    assert_eq!(taps(&plane, [x[lane], 0.5, 0.0]), [(Some(addresses[lane]), 256)]);
                     singles += 1;
                 }
             }
         }
     }
-    assert!(singles > 1000, "{singles}");
+    assert!(singles > 30_000, "{singles}");
 }
