@@ -43,8 +43,13 @@ impl Mask {
         self.warps == 0
     }
 
+    #[inline(always)]
     pub fn count(&self) -> u32 {
-        self.warps().map(|warp| self.words[warp].count_ones()).sum()
+        let mut count = 0;
+        for warp in self.warps() {
+            count += self.words[warp].count_ones();
+        }
+        count
     }
 
     /// The warps that have a lane in the set, one bit each.
@@ -69,6 +74,7 @@ impl Mask {
         Some(warp * 32 + self.words[warp].trailing_zeros() as usize)
     }
 
+    #[inline(always)]
     pub fn last_lane(&self) -> Option<usize> {
         let warp = self.warps.checked_ilog2()? as usize;
         Some(warp * 32 + self.words[warp].ilog2() as usize)

@@ -309,7 +309,7 @@ vectorised! {
             bits |= offset;
             offset
         };
-        if lanes.warps().map(|warp| lanes.word(warp).count_ones()).sum::<u32>() <= FEW_LANES {
+        if lanes.count() <= FEW_LANES {
             lanes.lanes().for_each(|lane| offsets[lane] = note(addresses[lane], u32::MAX));
             lanes.lanes().for_each(|lane| offsets[lane] -= least);
         } else {

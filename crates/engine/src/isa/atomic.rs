@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use warpcheck_alu::{Input, Lane, Mask};
+use warpcheck_alu::{Input, Lane, Mask, simd};
 
 use super::address::{Part, Request};
 use super::extent::Home;
@@ -58,7 +58,7 @@ impl Machine<'_> {
         let Some(region) = part.home.region(self.launch, &block.shared) else { return };
         let (values, replacements) =
             (block.registers.input(0, operands[0]), operands.get(1).map(|&it| block.registers.input(1, it)));
-        let work = Work { region, part, size, values };
+        let work = Work { region, part, size, values, wants_olds: request.memory.strength.is_observed };
         let is_change = if size == 8 {
             work.run::<u64>(update, replacements, bytemuck::cast_slice_mut(olds))
         } else {
@@ -115,6 +115,7 @@ struct Work<'a> {
     part: &'a Part<'a>,
     size: u32,
     values: Input<'a>,
+    wants_olds: bool,
 }
 
 impl Work<'_> {
@@ -123,7 +124,10 @@ impl Work<'_> {
     fn run<L: Lane>(&self, update: &Update, replacements: Option<Input<'_>>, olds: &mut [L]) -> bool {
         let is_shared = matches!(self.part.home, Home::Shared(_));
         match update {
-            Update::Add if is_shared && self.size == 4 => self.add_to_shared_words(olds),
+            Update::Add if is_shared && self.size == 4 && self.wants_olds => {
+                self.add_to_shared_words(|lane, old| olds[lane] = L::truncate(old))
+            }
+            Update::Add if is_shared && self.size == 4 => self.add_to_shared_words(|_, _| {}),
             Update::Add => self.each(olds, |old, value, _| old.wrapping_add(value)),
             Update::Exchange => self.each(olds, |_, value, _| value),
             Update::Increment => self.each(olds, |old, limit, _| if old >= limit { 0 } else { old + 1 }),
@@ -159,17 +163,18 @@ impl Work<'_> {
 
     /// By far the most frequent atomic. It need not be one here, since one worker at a time runs a block.
     #[inline(never)]
-    fn add_to_shared_words<L: Lane>(&self, olds: &mut [L]) -> bool {
+    fn add_to_shared_words(&self, mut keep_old: impl FnMut(usize, u64)) -> bool {
         let (words, mut added) = (self.region.elements::<u32>(self.part.start as usize, self.part.highest), 0);
         for warp in self.part.lanes.warps() {
             let (values, offsets) = (self.values.warp::<u32>(warp), self.part.spread.offsets_of_warp(warp));
-            let olds = &mut olds.as_chunks_mut::<32>().0[warp];
-            for_each_bit(self.part.lanes.word(warp), |lane| {
+            let word = self.part.lanes.word(warp);
+            for_each_bit(word, |lane| {
                 let (offset, value) = (offsets[lane], values[lane]);
                 let old = words.load(offset);
                 words.store(offset, old + u64::from(value));
-                (olds[lane], added) = (L::truncate(old), added | value);
+                keep_old(warp * 32 + lane, old);
             });
+            added |= word & simd::non_zero_lanes(values);
         }
         added != 0
     }

@@ -103,11 +103,7 @@ impl Region<'_> {
     #[inline(always)]
     pub fn elements<E>(&self, start: usize, highest: u32) -> Elements<'_, E> {
         self.span(start, highest as usize + size_of::<E>());
-        Elements {
-            start: self.cell(start, size_of::<E>()),
-            last: highest as usize / size_of::<E>(),
-            owner: PhantomData,
-        }
+        Elements { start: self.cell(start, size_of::<E>()), last: highest / size_of::<E>() as u32, owner: PhantomData }
     }
 
     #[inline(always)]
@@ -127,7 +123,7 @@ impl Region<'_> {
 /// An offset beyond the last element stands for the last, so an access needs no branch.
 pub(crate) struct Elements<'a, E> {
     start: *mut u8,
-    last: usize,
+    last: u32,
     owner: PhantomData<&'a [E]>,
 }
 
@@ -145,8 +141,8 @@ impl<E> Elements<'_, E> {
 
     #[inline(always)]
     fn cell(&self, offset: u32) -> *mut u8 {
-        debug_assert!(offset as usize / size_of::<E>() <= self.last);
-        self.start.wrapping_add((offset as usize / size_of::<E>()).min(self.last) * size_of::<E>())
+        debug_assert!(offset / size_of::<E>() as u32 <= self.last);
+        self.start.cast::<E>().wrapping_add((offset / size_of::<E>() as u32).min(self.last) as usize).cast()
     }
 }
 

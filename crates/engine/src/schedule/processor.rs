@@ -14,6 +14,7 @@ use super::{Block, LaunchState, Learned, Machine, Outcome, Turn};
 const TURN: i64 = 60_000;
 /// Starting or resuming a block costs about as much as this many instructions.
 const START: i64 = 20;
+const PATIENCE: i64 = 4_000;
 const PROBE: i64 = 20_000;
 /// How many idle processors a kernel keeps.
 const MOST_KEPT: usize = 64;
@@ -31,6 +32,8 @@ struct Contents {
     finished: u64,
     /// How many blocks in a row have paused to wait.
     waiting: usize,
+    /// The fuel that they have spent on it.
+    waited: i64,
 }
 
 impl Processor {
@@ -40,7 +43,16 @@ impl Processor {
         idle.iter().rposition(|processor| processor.0.shape == shape).map(|index| idle.remove(index)).unwrap_or_else(
             || {
                 let (resident, spare, learned) = (VecDeque::new(), VecDeque::new(), Learned::new(launch));
-                Self(Box::new(Contents { shape, learned, resident, spare, claimed: 0..0, finished: 0, waiting: 0 }))
+                Self(Box::new(Contents {
+                    shape,
+                    learned,
+                    resident,
+                    spare,
+                    claimed: 0..0,
+                    finished: 0,
+                    waiting: 0,
+                    waited: 0,
+                }))
             },
         )
     }
@@ -73,9 +85,14 @@ impl Processor {
         while fuel > 0 && launch.ending.get().is_none() {
             if this.waiting >= this.resident.len() {
                 this.waiting = 0;
-                // Growing by a share keeps the rounds few when thousands must be resident.
-                let started = (0..=this.resident.len() / 4).take_while(|_| this.start_block(launch)).count();
-                has_progressed |= started > 0;
+                // What the blocks wait for is most likely running on another worker, and nearly done.
+                let patience = if launch.config.workers > 1 && !this.resident.is_empty() { PATIENCE } else { 0 };
+                if this.waited >= patience {
+                    this.waited = 0;
+                    // Growing by a share keeps the rounds few when thousands must be resident.
+                    has_progressed |=
+                        (0..=this.resident.len() / 4).take_while(|_| this.start_block(launch)).count() > 0;
+                }
             }
             let Some(mut block) = this.resident.pop_front() else { break };
             let (pause, spent) = this.run(launch, &mut block, TURN);
@@ -85,7 +102,7 @@ impl Processor {
                 Pause::Finished | Pause::Ended(_) => this.finish(launch, block, pause),
                 Pause::Busy => this.resident.push_front(block),
                 Pause::Spinning | Pause::Yielded => {
-                    this.waiting += 1;
+                    (this.waiting, this.waited) = (this.waiting + 1, this.waited + spent);
                     this.resident.push_back(block);
                 }
             }
@@ -134,7 +151,7 @@ impl Contents {
         if let Pause::Ended(outcome) = pause {
             launch.ending.get_or_init(|| outcome);
         } else {
-            (self.finished, self.waiting) = (self.finished + 1, 0);
+            (self.finished, self.waiting, self.waited) = (self.finished + 1, 0, 0);
             launch.probe.iter().for_each(|probe| probe.lock().block_ended(block.index));
             self.spare.push_back(block);
         }

@@ -18,7 +18,7 @@ pub(super) struct Judge<'a, 'b> {
     pub races: &'a mut Vec<Race>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Verdict {
     Race,
     /// The earlier access is an asynchronous copy that has not been waited for.
@@ -38,7 +38,8 @@ pub(super) struct Race {
     pub verdict: Verdict,
     /// Two stores seem to differ, but the earlier may not have landed yet.
     pub is_doubtful: bool,
-    /// How many threads it stands for.
+    /// The threads that it stands for.
+    pub first_thread: u16,
     pub count: u32,
 }
 
@@ -153,6 +154,7 @@ impl Judge<'_, '_> {
             bytes,
             verdict: Verdict::Race,
             is_doubtful: false,
+            first_thread: new.thread,
             count: new.count.into(),
         }
     }

@@ -132,6 +132,9 @@ impl BlockRaces {
             let is_same = |race: &&mut Race| is_doubtful(race) && (!is_settled || race.stores_what_is_there(access));
             self.races.iter_mut().filter(is_same).for_each(|race| race.verdict = Verdict::SameValue);
         }
+        // A thread counts once, however many others it races with.
+        self.races.sort_by_key(|race| (key(race), race.first_thread));
+        self.races.dedup_by_key(|race| (key(race), race.first_thread));
         for race in self.races.drain(..) {
             self.repeats.entry(key(&race)).and_modify(|repeats| *repeats += u64::from(race.count)).or_insert_with(
                 || {
