@@ -65,10 +65,10 @@ impl<'a> Input<'a> {
         &L::warps(self.rows)[warp & self.warp_bits]
     }
 
-    /// Every lane of an input that is given by lane.
+    /// Every lane, unless the input is the same in each warp.
     #[inline(always)]
-    pub fn lanes<L: Lane>(&self) -> &'a [L] {
-        bytemuck::cast_slice(self.rows)
+    pub fn by_lanes<L: Lane>(&self) -> Option<&'a [L]> {
+        (self.warp_bits != 0).then(|| bytemuck::cast_slice(self.rows))
     }
 
     #[inline(always)]

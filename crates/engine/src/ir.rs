@@ -235,6 +235,7 @@ pub(crate) enum Special {
     Threads(u8),
     Block(u8),
     Blocks(u8),
+    ClusterSide(u8),
     Lane,
     Warp,
     /// The lanes below, at and above this one that the mask holds.

@@ -299,7 +299,7 @@ vectorised! {
     /// whose lowest says to what power of two the distances are aligned.
     fn measure[L: Lane](addresses: Input<'_>, lanes: &Mask, offsets: &mut [u32]) -> Option<(u64, u32, u32)> {
         const MIDDLE: u32 = 1 << 31;
-        let (addresses, first, last) = (addresses.lanes::<L>(), lanes.first_lane()?, lanes.last_lane()?);
+        let (addresses, first, last) = (addresses.by_lanes::<L>()?, lanes.first_lane()?, lanes.last_lane()?);
         let origin = addresses[first].into().wrapping_sub(MIDDLE.into());
         let (mut least, mut most, mut far, mut bits) = (MIDDLE, MIDDLE, 0, 0);
         let mut note = |address: L, chosen: u32| {

@@ -15,9 +15,6 @@ impl Machine<'_> {
     /// Starts a function, whose arguments are in place.
     pub fn enter(&mut self, group: &mut Group) -> Next {
         let function = &self.kernel.functions[group.frame.function as usize];
-        if self.launch.config.cluster.iter().any(|&blocks| blocks > 1) {
-            return self.refuse(group, "clusters of more than one block are not supported");
-        }
         let end = u64::from(group.frame.stack) + u64::from(function.frame_bytes);
         if end > LARGEST_STACK {
             return self.overflow(group, LARGEST_STACK);

@@ -3,16 +3,18 @@
 use warpcheck_alu::{MOST_INPUTS, Mask};
 
 use crate::Birth;
-use crate::ir::{Compute, Slot, Source, is_wide};
+use crate::Site;
+use crate::ir::{Algebra, Compute, Instruction, Slot, Source, is_wide};
 use crate::schedule::{Machine, Step};
 use crate::values::{BY_LANE, Shape, Taint, derive_shape, propagate};
 
 impl Machine<'_> {
     #[inline(always)]
-    pub fn compute(&mut self, step: Step<'_>, compute: &Compute) {
+    pub fn compute(&mut self, instruction: &Instruction, lanes: &Mask, site: Site, compute: &Compute) {
+        let step = || Step { instruction, lanes, site };
         let (output, (shapes, all_patterns, is_tainted)) =
             (compute.output, self.block.registers.survey(&compute.operands));
-        let taint = if is_tainted { self.taint_of_result(step, compute) } else { None };
+        let taint = if is_tainted { self.taint_of_result(step(), compute) } else { None };
         let (registers, patterns) = (&mut self.block.registers, &mut self.learned.patterns);
         let mut newly_non_finite = None;
         let shape = match all_patterns {
@@ -21,28 +23,39 @@ impl Machine<'_> {
                 let values = [shapes[0].base, shapes[1].base, shapes[2].base, shapes[3].base];
                 let result = compute.operation.scalar(values);
                 if compute.operation.is_newly_non_finite(result, values) {
-                    newly_non_finite = step.lanes.first_lane().map(|lane| (lane, values));
+                    newly_non_finite = lanes.first_lane().map(|lane| (lane, values));
                 }
                 Some(Shape::uniform(result))
+            }
+            // Stepping an index or an address is the most frequent of all.
+            _ if compute.algebra == Algebra::Add && (shapes[0].pattern == 0 || shapes[1].pattern == 0) => {
+                let sum = shapes[0].base.wrapping_add(shapes[1].base);
+                Some(Shape { base: if is_wide(output) { sum } else { u64::from(sum as u32) }, pattern: all_patterns })
             }
             _ => derive_shape(compute, &shapes, patterns, &mut self.learned.credits[compute.id as usize]),
         };
         if let Some(shape) = shape {
-            registers.set_shape(output, shape, step.lanes, patterns);
+            registers.set_shape(output, shape, lanes, patterns);
         } else {
             let mut rows = registers.blank(is_wide(output));
             let inputs = registers.inputs(&compute.operands, patterns);
-            if compute.operation.apply(&mut rows, &inputs, step.lanes) {
+            if compute.operation.apply(&mut rows, &inputs, lanes) {
                 let values = |lane| std::array::from_fn(|k| inputs[k].lane(compute.input_bits[k] == 64, lane));
                 newly_non_finite =
-                    compute.operation.first_non_finite(&rows, &inputs, step.lanes).map(|lane| (lane, values(lane)));
+                    compute.operation.first_non_finite(&rows, &inputs, lanes).map(|lane| (lane, values(lane)));
             }
-            registers.set_rows(output, rows, step.lanes, patterns);
+            registers.set_rows(output, rows, lanes, patterns);
         }
         registers.add_taint(output, taint);
         if let Some((lane, inputs)) = newly_non_finite {
-            self.note_birth(step, compute, lane, inputs);
+            self.note_birth(step(), compute, lane, inputs);
         }
+    }
+
+    /// Keeps a second copy of `compute` out of the interpreter's loop.
+    #[inline(never)]
+    pub fn compute_probed(&mut self, step: Step<'_>, compute: &Compute) {
+        self.compute(step.instruction, step.lanes, step.site, compute);
     }
 
     #[cold]

@@ -32,6 +32,7 @@ impl Machine<'_> {
             Special::Threads(axis) => config.block[usize::from(axis)].into(),
             Special::Block(axis) => self.block.coordinates[usize::from(axis)].into(),
             Special::Blocks(axis) => config.grid[usize::from(axis)].into(),
+            Special::ClusterSide(axis) => config.cluster[usize::from(axis)].into(),
             Special::Multiprocessor => self.block.index % u64::from(MULTIPROCESSORS),
             Special::DynamicShared => config.dynamic_shared.into(),
             Special::TotalShared => config.dynamic_shared.saturating_add(self.kernel.static_shared).into(),

@@ -108,6 +108,9 @@ impl<'a, 'p> Builder<'a, 'p> {
     fn dispatch(&mut self, instruction: &ptx::Instruction) -> Result<(), Refusal> {
         let operands = instruction.operands.as_slice();
         let modifiers = &mut Modifiers::new(&instruction.opcode);
+        if instruction.opcode.contains(".cluster") {
+            self.refuse_in_larger_cluster(&instruction.opcode)?;
+        }
         match modifiers.root {
             "mov" => self.mov(modifiers, operands)?,
             "cvta" => self.cvta(modifiers, operands)?,

@@ -106,7 +106,7 @@ impl Builder<'_, '_> {
             }
             let chunk = Source::Register(self.chunks(symbol, len)[offset as usize / 8]);
             let shift = Constant(u64::from(offset % 8 * 8));
-            let shifted = if offset % 8 == 0 {
+            let shifted = if offset.is_multiple_of(8) {
                 chunk
             } else {
                 self.compute(if len > 4 { "shr.b64" } else { "shr.b32" }, &[chunk, shift])?

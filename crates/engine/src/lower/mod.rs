@@ -6,6 +6,7 @@ mod access_hints;
 mod arithmetic;
 mod builder;
 mod calls;
+mod clusters;
 mod constants;
 mod fuse;
 mod linker;

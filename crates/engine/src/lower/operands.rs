@@ -145,10 +145,13 @@ impl Builder<'_, '_> {
         let special = match (root, axis) {
             ("%tid", Some(axis)) => Special::Thread(axis),
             ("%ntid", Some(axis)) => Special::Threads(axis),
-            ("%ctaid" | "%clusterid", Some(axis)) => Special::Block(axis),
-            ("%nctaid" | "%nclusterid", Some(axis)) => Special::Blocks(axis),
-            ("%cluster_ctaid" | "%cluster_ctarank" | "%is_explicit_cluster", _) => return constant(0),
-            ("%cluster_nctaid" | "%cluster_nctarank", _) => return constant(1),
+            ("%ctaid", Some(axis)) => Special::Block(axis),
+            ("%nctaid", Some(axis)) => Special::Blocks(axis),
+            ("%clusterid" | "%nclusterid" | "%cluster_ctaid" | "%cluster_nctaid", Some(axis)) => {
+                return self.cluster_coordinate(root, axis);
+            }
+            ("%cluster_ctarank", _) => return self.rank_in_cluster(),
+            ("%cluster_nctarank", _) => return self.blocks_in_cluster(),
             ("%laneid", _) => Special::Lane,
             ("%warpid", _) => Special::Warp,
             ("%nwarpid", _) => return constant(64),

@@ -20,7 +20,7 @@ impl Builder<'_, '_> {
             return Ok(());
         }
         if modifiers.take("cluster") {
-            // A cluster is one block here, and it meets when it waits.
+            // Only a cluster of one block gets here. It meets when it waits.
             modifiers.take_one_of(&["release", "relaxed", "acquire"]);
             if modifiers.take_one_of(&["arrive", "wait"]) == Some("wait") {
                 self.emit(

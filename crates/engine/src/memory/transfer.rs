@@ -120,6 +120,10 @@ fn scatter_as<E: Element, L: Lane>(places: &Places<'_>, from: Input<'_>) {
         {
             for run in runs {
                 let (first, end) = (run.lane as usize, (run.lane + run.count) as usize);
+                if let Some(values) = from.by_lanes::<L>() {
+                    memory.write(start + run.offset as usize, bytemuck::cast_slice(&values[first..end]));
+                    continue;
+                }
                 for warp in first / 32..end.div_ceil(32) {
                     let (low, high) = (first.max(warp * 32), end.min(warp * 32 + 32));
                     let values = &from.warp::<L>(warp)[low % 32..][..high - low];

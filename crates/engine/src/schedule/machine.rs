@@ -85,11 +85,20 @@ impl Machine<'_> {
             let code = &kernel.functions[group.frame.function as usize].code;
             let first_pc = group.frame.pc;
             let instruction = loop {
-                let instruction = &code[group.frame.pc as usize];
+                // Arithmetic is most of what runs, so a stretch of it has a loop of its own.
+                let mut pc = group.frame.pc;
+                while let (instruction @ Instruction { op: Op::Compute(compute), .. }, false) =
+                    (&code[pc as usize], is_probed)
+                {
+                    self.compute(instruction, &group.lanes, Site(group.frame.first_site + pc), compute);
+                    pc += 1;
+                }
+                group.frame.pc = pc;
+                let instruction = &code[pc as usize];
                 let step = Step { instruction, lanes: &group.lanes, site: group.frame.site() };
                 match &instruction.op {
                     _ if is_probed && self.probe(step, group) => {}
-                    Op::Compute(compute) => self.compute(step, compute),
+                    Op::Compute(compute) => self.compute_probed(step, compute),
                     Op::Load(memory) => self.load(step, memory, !group.callers.is_empty()),
                     Op::Store(memory) => self.store(step, memory),
                     Op::Atomic(memory, update) => self.atomic(step, memory, update, !group.callers.is_empty()),

@@ -20,7 +20,6 @@ pub(crate) fn derive_shape(
     let pattern = match compute.algebra {
         Algebra::Opaque => None,
         Algebra::Copy => Some(a.pattern),
-        Algebra::Add if a.pattern == 0 => Some(b.pattern),
         Algebra::Add => sum(patterns, credit, b.pattern, 1, a.pattern),
         Algebra::Subtract => sum(patterns, credit, b.pattern, u64::MAX, a.pattern),
         Algebra::ShiftLeft if b.pattern == 0 => {

@@ -29,6 +29,7 @@ pub(crate) struct Registers {
 }
 
 #[derive(Default)]
+#[repr(align(64))]
 struct Register {
     shape: Shape,
     /// The rows hold the value, whether or not it has a shape too. If it is uniform, only the first warp's do.

@@ -22,9 +22,11 @@ pub(super) struct GlobalShadow {
     storers: Mutex<Vec<Arc<Storer>>>,
 }
 
+type Section = Box<[Mutex<Page>]>;
+
 pub(super) struct BufferShadow {
     pages: usize,
-    sections: Box<[OnceLock<Box<[Mutex<Page>]>>]>,
+    sections: Box<[OnceLock<Section>]>,
 }
 
 impl GlobalShadow {

@@ -3,10 +3,20 @@
 //! It is a persistent trie by block, and a join keeps every node that it does not change. A lock or a ticket that
 //! passes through a million threads therefore costs each of them a few nodes, and not a copy of the whole.
 
+use std::cell::RefCell;
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
 
 const DIGIT_BITS: u32 = 3;
 const FAN_OUT: usize = 1 << DIGIT_BITS;
+const REMEMBERED_JOINS: usize = 2048;
+
+thread_local! {
+    /// Two operands and their join. After a grid barrier every block joins the same two clocks.
+    static JOINS: RefCell<Vec<[Knowledge; 3]>> = const { RefCell::new(Vec::new()) };
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Knowledge(Option<Arc<Node>>);
@@ -95,10 +105,29 @@ impl Knowledge {
                 ),
             };
         }
+        let index =
+            FxBuildHasher.hash_one((std::ptr::from_ref(ours), std::ptr::from_ref(theirs))) as usize % REMEMBERED_JOINS;
+        let recalled = JOINS.with_borrow(|joins| {
+            joins
+                .get(index)
+                .filter(|[left, right, _]| left.is(self) && right.is(other))
+                .map(|[.., joined]| joined.clone())
+        });
+        recalled.unwrap_or_else(|| {
+            let joined = self.join_children(other, shift);
+            JOINS.with_borrow_mut(|joins| {
+                joins.resize(REMEMBERED_JOINS, Default::default());
+                joins[index] = [self.clone(), other.clone(), joined.clone()];
+            });
+            joined
+        })
+    }
+
+    fn join_children(&self, other: &Self, shift: u32) -> Self {
         let children: [Self; FAN_OUT] =
             std::array::from_fn(|digit| self.child(digit, shift).join(other.child(digit, shift), shift + DIGIT_BITS));
-        let has_these = |node: &Node| matches!(node, Node::Branch(own) if own.iter().zip(&children).all(|(own, child)| own.is(child)));
-        match (has_these(theirs), has_these(ours)) {
+        let has_these = |it: &Self| matches!(it.0.as_deref(), Some(Node::Branch(own)) if own.iter().zip(&children).all(|(own, child)| own.is(child)));
+        match (has_these(other), has_these(self)) {
             (true, _) => other.clone(),
             (_, true) => self.clone(),
             _ => Self(Some(Arc::new(Node::Branch(children)))),

@@ -139,8 +139,8 @@ fn location(access: &Access<'_>, offset: u64) -> Location {
 
 /// Visits each location once, with those of `lanes` that access it.
 fn for_each_location(access: &Access<'_>, lanes: &Mask, mut visit: impl FnMut(Location, &Mask)) {
-    if let Spread::Uniform = access.spread {
-        return (!lanes.is_empty()).then(|| visit(location(access, access.hull.start), lanes)).unwrap_or(());
+    if matches!(access.spread, Spread::Uniform) && !lanes.is_empty() {
+        return visit(location(access, access.hull.start), lanes);
     }
     let mut by_offset: Vec<(u64, usize)> = lanes.lanes().map(|lane| (access.offset(lane), lane)).collect();
     by_offset.sort_unstable();

@@ -26,9 +26,9 @@ const RECENT: usize = 6;
 /// How far apart the threads can be that touch one byte in two accesses.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Closeness {
-    SameThread,
-    SameWarp,
-    SameBlock,
+    Thread,
+    Warp,
+    Block,
 }
 
 /// For pairs of regular accesses, by their layouts, distance and sizes.
@@ -139,9 +139,9 @@ impl ArrayShadow {
                     let study = || closeness(old, entry.stamp.size, new, stamp.size, distance);
                     is_repeat
                         || match *closenesses.entry(key).or_insert_with(study) {
-                            Closeness::SameThread => true,
-                            Closeness::SameWarp => judge.order.have_warps_met(new.lanes.warps(), entry.stamp.time),
-                            Closeness::SameBlock => false,
+                            Closeness::Thread => true,
+                            Closeness::Warp => judge.order.have_warps_met(new.lanes.warps(), entry.stamp.time),
+                            Closeness::Block => false,
                         }
                 }
                 (Lanes::Uniform { mask }, _) => is_one_thread() && self.masks[*mask].is(access.lanes),
@@ -237,12 +237,12 @@ fn closeness(old: &Layout, old_size: u8, new: &Layout, new_size: u8, distance: i
             .take_while(move |&&(old, _)| old < start + i64::from(new_size))
             .map(move |&(_, owner)| owner ^ lane)
     });
-    let mut closest = Closeness::SameThread;
+    let mut closest = Closeness::Thread;
     for differing_bits in pairs {
         match differing_bits {
             0 => {}
-            1..32 => closest = Closeness::SameWarp,
-            _ => return Closeness::SameBlock,
+            1..32 => closest = Closeness::Warp,
+            _ => return Closeness::Block,
         }
     }
     closest
