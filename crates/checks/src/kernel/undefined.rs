@@ -2,11 +2,14 @@
 
 use warpcheck_engine::{Fault, SourceKind, UndefinedSource, UndefinedUse};
 use warpcheck_ptx::Space;
-use warpcheck_report::{Finding, Kind, Level};
+use warpcheck_report::{Finding, Kind, Level, Place};
 
 use super::scene::Scene;
 
 pub(super) fn report(scene: &Scene, block: u64, fault: &Fault, sink: UndefinedUse, source: &UndefinedSource) {
+    if matches!(source.kind, SourceKind::UnsetRegister) && is_in_look_back(&scene.place(fault.site)) {
+        return;
+    }
     scene.raise((fault.site, source.site, sink), fault.lanes.count().into(), || {
         let message = match sink {
             UndefinedUse::Branch => "an undefined value decides a branch",
@@ -38,4 +41,10 @@ pub(super) fn report(scene: &Scene, block: u64, fault: &Fault, sink: UndefinedUs
         let text = offset.map_or_else(|| format!("the value comes from {text}"), |offset| format!("the value comes from byte {offset} of {text}"));
         finding.note(text, place).cause(format!("{} {:#x}", scene.kernel.mangled_name, object.identity()))
     });
+}
+
+/// CUB's scans apply their operator to an unset value for each block before the first, and discard the result.
+fn is_in_look_back(place: &Place) -> bool {
+    let Place::Device(frames) = place else { return false };
+    frames.iter().any(|frame| frame.file.ends_with("cub/agent/single_pass_scan_operators.cuh"))
 }
