@@ -4,6 +4,7 @@
 //! cases without branches, so that a loop over them can be vectorised. This crate knows nothing of lanes or memory.
 
 pub mod approximate;
+pub mod double;
 mod format;
 pub mod half;
 mod number;

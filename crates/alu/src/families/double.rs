@@ -2,7 +2,7 @@
 //!
 //! Unlike the narrower formats, these hand on the payload of a NaN.
 
-use warpcheck_numeric::{Format, Rounding};
+use warpcheck_numeric::{Format, Rounding, double};
 use warpcheck_ptx::Type;
 
 use super::Family;
@@ -68,7 +68,17 @@ fn directed(name: &str, rounding: Rounding) -> Option<(usize, Body)> {
     let (count, exact) = exact_operation(name)?;
     // The mode makes no difference to a NaN.
     let nearest = nearest(name)?.1.finish(Type::F64, &[]);
+    let short_cut: fn(f64, f64, Rounding) -> Option<f64> = match name {
+        "add" => double::sum,
+        "sub" => |a, b, rounding| double::sum(a, -b, rounding),
+        "mul" => double::product,
+        "div" => double::quotient,
+        _ => |_, _, _| None,
+    };
     let body = rare!(|a, b, c| {
+        if let Some(result) = short_cut(f64::from_bits(a as u64), f64::from_bits(b as u64), rounding) {
+            return result.to_bits().into();
+        }
         let bits = Format::F64.encode(exact([a, b, c].map(|bits| Format::F64.decode(bits as u64)), rounding), rounding);
         if Format::F64.is_nan(bits) { nearest.scalar([a, b, c, 0].map(|bits| bits as u64)) } else { bits }.into()
     });
