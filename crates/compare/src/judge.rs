@@ -98,7 +98,15 @@ impl Judge {
             clear_by_digits(pair, &mut suspects);
         }
         let verdict = self.convict(journal, pair, suspects, experience);
-        let verdict = verdict.or_else(|| self.acquit(journal, pair, differing, experience))?;
+        let mut verdict = verdict.or_else(|| self.acquit(journal, pair, differing.clone(), experience))?;
+        if matches!(verdict.cause, Cause::Narrowing) {
+            differing.retain(|&index| !is_slight(index));
+            let first = differing.first().copied().unwrap_or(verdict.index);
+            let earlier =
+                (first != verdict.index).then(|| self.verdict(journal, pair, Cause::Narrowing, Vec::new(), first));
+            let earlier = earlier.filter(|it| it.cone(pair.ty()).is_some_and(|cone| is_narrowed(pair, first, &cone)));
+            verdict = Verdict { differing, ..earlier.unwrap_or(verdict) };
+        }
         Some(Verdict { is_estimated: is_estimated && verdict.trace.is_some(), ..verdict })
     }
 

@@ -55,7 +55,13 @@ fn identities(diagnostic: &Diagnostic) -> impl Iterator<Item = Identity> {
         .collect();
     lines.sort();
     lines.dedup();
-    let place = if lines.is_empty() { Identity::Wording(diagnostic.message.clone()) } else { Identity::Lines(lines) };
+    // One helper may take the snapshots of many names.
+    let is_at_snapshot = matches!(diagnostic.kind, Kind::Mismatch | Kind::Rounding) && diagnostic.kernel.is_none();
+    let place = if lines.is_empty() || is_at_snapshot {
+        Identity::Wording(diagnostic.message.clone())
+    } else {
+        Identity::Lines(lines)
+    };
     std::iter::once(place).chain(diagnostic.cause.clone().map(Identity::Cause))
 }
 

@@ -18,7 +18,7 @@ const NEAREST: usize = 64;
 pub fn add(mut finding: Finding, journal: &Journal, cone: &Cone<'_>, gap: f64) -> Finding {
     let slack = cone.errors().allowance() + 1e-5 * gap.abs();
     let (mut queue, mut seen) = (VecDeque::from([cone.root()]), 0);
-    while let Some(view) = queue.pop_front().filter(|_| seen < NEAREST && slack < 0.01 * gap.abs()) {
+    while let Some(view) = queue.pop_front().filter(|_| seen < NEAREST && slack < 0.5 * gap.abs()) {
         let weight = cone.weight(view.id);
         if let Some(repair) = repair(view, gap / weight, slack / weight.abs()) {
             let text = format!("in {}, {repair} gives the CPU's value", operation(view, view.action.output));
@@ -37,7 +37,7 @@ pub fn add(mut finding: Finding, journal: &Journal, cone: &Cone<'_>, gap: f64) -
 /// The one change to an operation that would move its result by `needed`.
 fn repair(view: View<'_>, needed: f64, slack: f64) -> Option<String> {
     let [a, b, c] = view.reals();
-    let fits = |change: f64| (change - needed).abs() <= slack;
+    let fits = |change: f64| (change - needed).abs() <= slack && slack < 0.01 * needed.abs();
     let terms = match view.meaning() {
         Meaning::Add => [(b, true), (a, true)],
         Meaning::Subtract => [(b, false), (a, true)],
@@ -78,6 +78,17 @@ fn coverage(journal: &Journal, cone: &Cone<'_>) -> Option<(String, Option<warpch
         allocation.describe()
     );
     (read.len() == sum.len()).then(|| (text, allocation.origin.place.clone()))
+}
+
+/// For a number that no kernel stored, shows the store that came closest: its bounds are the likely fault.
+pub fn add_neighbour(finding: Finding, pair: &Pair<'_>, index: usize, tape: &Tape) -> Finding {
+    let outwards = (1..pair.len()).flat_map(|distance| [index.wrapping_sub(distance), index + distance]);
+    let stored =
+        |other: usize| Some((other, tape.get(tape.last_store(pair.gpu.source?.address + pair.offset(other))?)?));
+    let Some((other, store)) = outwards.filter(|&other| other < pair.len()).find_map(stored) else { return finding };
+    let (thread, block) = thread_name(store);
+    let text = format!("the nearest that a kernel stored is {}, by {thread} of {block}", pair.gpu.shape.name(other));
+    finding.related(store.place(), text).related(store.action.launch.place.clone(), "that kernel is launched here")
 }
 
 /// The block or the thread that stored every one of the differing numbers, if there is one.

@@ -31,7 +31,12 @@ pub fn difference(journal: &Journal, pair: &Pair<'_>, verdict: &Verdict, cone: O
     );
     let mut finding = Finding::new(kind, level, message, pair.gpu.taken_at.clone(), without_story(pair, verdict));
     let runs = pattern::runs(verdict.differing.iter().map(|index| index / shape.parts));
-    finding = finding.note(pattern::layout(&runs, shape.count), None).cause(name);
+    finding = finding.cause(name);
+    if shape.count > 1 {
+        let is_part = matches!(verdict.cause, Cause::Logic) && pair.differences().len() > verdict.differing.len();
+        let beyond = if is_part { "leaving rounding aside, " } else { "" };
+        finding = finding.note(format!("{beyond}{}", pattern::layout(&runs, shape.count)), None);
+    }
     if level == Level::Error {
         let relation =
             pattern::relation(&verdict.differing, pair.len(), |at| pair.on_gpu(at).real(), |at| pair.on_cpu(at).real());
@@ -65,6 +70,8 @@ pub fn difference(journal: &Journal, pair: &Pair<'_>, verdict: &Verdict, cone: O
             _ => hints::add(finding, journal, cone, cpu.real() - gpu.real()),
         };
         finding = finding.note("the GPU's snapshot was taken", pair.gpu.taken_at.clone());
+    } else if let Some(trace) = &verdict.trace {
+        finding = hints::add_neighbour(finding, pair, index, &trace.tape);
     }
     finding.note("the CPU's snapshot was taken", pair.cpu.taken_at.clone())
 }

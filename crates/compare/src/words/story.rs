@@ -12,7 +12,7 @@ use crate::trace::{Id, Meaning, View};
 use crate::value::{Value, type_name};
 
 const MOST_LINES: usize = 8;
-const MOST_LINES_OF_A_NOTE: usize = 3;
+const MOST_LINES_OF_A_NOTE: usize = 5;
 const MOST_INPUTS: usize = 3;
 /// A line's arithmetic is written out in full up to this many operations.
 const LONGEST_FORMULA: usize = 6;
@@ -168,7 +168,8 @@ fn operand_type(view: View<'_>, index: usize, ty: Type) -> Type {
 /// The value of `view` in terms of what lies outside `operations`.
 fn formula(view: View<'_>, ty: Type, operations: &[View<'_>]) -> String {
     let is_inside = |view: &View<'_>| operations.iter().any(|other| other.id == view.id);
-    if !is_inside(&view) {
+    let is_constant = view.action.opcode.starts_with("cvt") && view.operands().all(|it| it.meaning() == Meaning::Given);
+    if !is_inside(&view) || (is_constant && view.meaning() != Meaning::Convert) {
         return view.result_as(ty).brief();
     }
     let is_infix = |meaning: Meaning| meaning.is_sum() || matches!(meaning, Meaning::Multiply | Meaning::Divide);

@@ -53,9 +53,16 @@ pub(crate) fn derive_shape(
     if credit.is_spent() {
         return None;
     }
-    patterns.recall((compute.id, inputs.map(|shape| shape.pattern), bases), is_wide, credit, |patterns, lane| {
-        compute.operation.scalar(std::array::from_fn(|k| patterns.lane(inputs[k], compute.input_bits[k] == 64, lane)))
-    })
+    // A new NaN or infinity is left to the vector loop, which notes where it was made.
+    let is_finite = std::cell::Cell::new(true);
+    let shape =
+        patterns.recall((compute.id, inputs.map(|shape| shape.pattern), bases), is_wide, credit, |patterns, lane| {
+            let values = std::array::from_fn(|k| patterns.lane(inputs[k], compute.input_bits[k] == 64, lane));
+            let result = compute.operation.scalar(values);
+            is_finite.set(is_finite.get() && !compute.operation.is_newly_non_finite(result, values));
+            result
+        });
+    shape.filter(|_| is_finite.get())
 }
 
 /// The pattern `scaled * factor + added`.
