@@ -22,6 +22,8 @@ const NUDGED_RUNS: u32 = 12;
 const MARGIN: f64 = 4.0;
 /// Replicas that would take more memory than this are not kept from one snapshot to the next.
 const REPLICA_MEMORY: u64 = 256 << 20;
+/// After this many elements of a name have been explained by their long sums, the rest are taken to be like them.
+const TRACED_SINGLY: u32 = 6;
 /// Differences are traced afresh when they have grown this much, since a narrowed double shows only in a trace.
 const GROWTH: f64 = 1000.0;
 
@@ -37,6 +39,9 @@ pub struct Experience {
     pub tolerance: Option<Tolerance>,
     /// The margin that long sums have been shown to need, if it is more than [`MARGIN`].
     margin: f64,
+    /// How many elements their sums have explained, and the largest margin that would have done so.
+    explained: u32,
+    needed: f64,
     /// The largest relative difference that has been traced.
     traced: f64,
 }
@@ -136,7 +141,7 @@ impl Judge {
         Some(())
     }
 
-    /// Traces the first suspect. If its sums explain it, they set a new margin for the rest.
+    /// Traces suspects until one is found that its sums do not explain.
     fn convict(
         &self,
         journal: &Journal,
@@ -158,7 +163,11 @@ impl Judge {
                 return Some(Verdict { cause: Cause::Narrowing, ..verdict });
             }
             let scale = |index, moved: f64| moved.max(pair.on_gpu(index).last_place());
-            experience.margin = (1.5 * experience.margin).max(allowance / scale(index, moved));
+            experience.explained += 1;
+            experience.needed = experience.needed.max(allowance / scale(index, moved));
+            if experience.explained >= TRACED_SINGLY {
+                experience.margin = (1.5 * experience.margin).max(experience.needed);
+            }
             suspects.retain(|it| {
                 it.index != index && pair.distance(it.index) > experience.margin * scale(it.index, it.moved)
             });

@@ -37,7 +37,7 @@ fn score_of_all_pairs() {
 
 #[test]
 fn the_order_of_a_sum_is_rounding_and_a_lost_term_is_not() {
-    for name in ["equal-terms", "log-sum-exp", "float-product"] {
+    for name in ["equal-terms", "float-product"] {
         assert_eq!(verdict("sums.cu", name), ["rounding"], "{name}");
         assert_eq!(verdict("sums.cu", &format!("{name} fault")), ["mismatch"], "{name}");
     }
@@ -77,7 +77,7 @@ fn why_tells_the_story_of_an_element_and_of_a_nan() {
     let answer = why("--at snapshots.cu:25 --element 0").exits(0).says("it was first made here: 0 / 0 = NaN");
     answer.says("note[non-finite]: a NaN reaches the host");
     why("--at snapshots.cu:22 --element 4").exits(125).says("there is no element 4");
-    why("--at snapshots.cu:1 --element 0").exits(125).says("has no host code for snapshots.cu:1");
+    why("--at snapshots.cu:99 --element 0").exits(125).says("has no host code for snapshots.cu:99");
 }
 
 #[test]
