@@ -110,7 +110,9 @@ impl<'a> Story<'a> {
     }
 
     fn describe(&self, top: View<'a>, ty: Type, operations: &[View<'a>], sources: &[Typed<'a>]) -> String {
-        let result = top.result_as(ty).brief();
+        // A conversion changes only the digits that are otherwise left out.
+        let is_converted = operations.first().is_some_and(|last| last.meaning() == Meaning::Convert);
+        let result = if is_converted { top.result_as(ty).to_string() } else { top.result_as(ty).brief() };
         let is_plain = |view: &View<'_>| view.meaning().is_sum() || view.meaning() == Meaning::Multiply;
         let arithmetic = match operations {
             [] => result,
