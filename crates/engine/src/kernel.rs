@@ -20,7 +20,7 @@ const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
 const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
 const SHARED_PER_MULTIPROCESSOR: u32 = 228 << 10;
 /// Each block takes this much shared memory for the system, and the rest in units of `SHARED_UNIT`.
-const SHARED_RESERVED: u32 = 1024;
+pub(crate) const SHARED_RESERVED: u32 = 1024;
 const SHARED_UNIT: u32 = 128;
 
 pub struct Kernel {
@@ -55,6 +55,8 @@ pub struct SharedArray {
     /// Absent for the dynamic shared memory.
     pub len: Option<u64>,
     pub(crate) align: u32,
+    /// It is the system's, and starts as zeros.
+    pub(crate) is_reserved: bool,
 }
 
 impl Kernel {
@@ -75,7 +77,8 @@ impl Kernel {
             name: demangle(&source.name),
             parameters: linker.parameters,
             shape: source.shape,
-            static_shared: u32::try_from(linker.shared_arrays.iter().fold(0, pack)).unwrap_or(u32::MAX),
+            static_shared: u32::try_from(linker.shared_arrays.iter().filter(|array| !array.is_reserved).fold(0, pack))
+                .unwrap_or(u32::MAX),
             local_bytes: functions[0].frame_bytes,
             shared_arrays: linker.shared_arrays,
             has_fences: any_op(|op| match op {

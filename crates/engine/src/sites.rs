@@ -101,8 +101,14 @@ fn source_frames(function: &Function, pc: usize) -> Vec<Frame> {
     let (before, after) =
         body.instructions.split_at((function.code[pc].origin as usize + 1).min(body.instructions.len()));
     let located = before.iter().rev().chain(after).filter_map(|instruction| instruction.location);
-    let innermost = located.map(|index| &body.locations[index as usize]).find(|location| location.line != 0);
+    let mut located = located.map(|index| &body.locations[index as usize]).filter(|location| location.line != 0);
+    let innermost = located.next();
     let chain = std::iter::successors(innermost, |location| Some(&body.locations[location.inlined_at? as usize]));
+    // Under -G, forced inlining leaves no record of the call. The last line of the function's own file stands for it.
+    let own_file = body.locations.first().map(|location| &location.file).filter(|_| function.module.is_debug);
+    let foreign = own_file
+        .filter(|&own| innermost.is_some_and(|location| location.file != *own && location.inlined_at.is_none()));
+    let chain = chain.chain(foreign.and_then(|own| located.find(|location| location.file == *own)));
     let frame = |location: &warpcheck_ptx::Location| Frame {
         file: location.file.to_string(),
         line: location.line,

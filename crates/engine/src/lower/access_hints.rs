@@ -1,12 +1,16 @@
 //! Works out what each memory access is for, from what becomes of its value.
 
+use super::Linker;
 use super::loops::deciding_instructions;
 use crate::Scope;
-use crate::ir::{Algebra, Argument, Instruction, Loop, Op, Source, Update};
+use crate::ir::{Algebra, Argument, Callee, Instruction, Loop, Op, Source, Update};
 
-pub(super) fn annotate(code: &mut [Instruction], loops: &[Loop], registers: usize) {
+pub(super) fn annotate(code: &mut [Instruction], loops: &[Loop], registers: usize, linker: &Linker<'_>) {
     mark_flags(code, loops, registers);
-    mark_swap_guesses(code, registers);
+    mark_swap_guesses(code, registers, |op| match *op {
+        Op::Call(Callee::Function(function)) => linker.is_compare_and_swap(function),
+        _ => matches!(op, Op::Atomic(_, Update::CompareAndSwap)),
+    });
     mark_integer_arguments(code, registers);
 }
 
@@ -46,19 +50,18 @@ fn mark_flags(code: &mut [Instruction], loops: &[Loop], registers: usize) {
 
 /// The plain load that starts a compare-and-swap loop, as CUDA's own guide writes it, is only a guess: if it is
 /// stale the swap fails. So it counts as an atomic read.
-fn mark_swap_guesses(code: &mut [Instruction], registers: usize) {
+fn mark_swap_guesses(code: &mut [Instruction], registers: usize, is_swap: impl Fn(&Op) -> bool) {
     let mut is_guess = vec![false; registers];
-    for instruction in code.iter().rev().chain(code.iter().rev()) {
+    // Unoptimised code passes a value round a loop through several moves.
+    for instruction in (0..4).flat_map(|_| code.iter().rev()) {
         let guess = match instruction.op {
-            Op::Atomic(_, Update::CompareAndSwap) => instruction.inputs[1].slot(),
+            _ if is_swap(&instruction.op) => instruction.inputs.get(1).and_then(|guess| guess.slot()),
             _ => instruction.copied().and_then(Source::slot).filter(|_| is_guess[instruction.outputs[0] as usize]),
         };
         guess.inspect(|&guess| is_guess[guess as usize] = true);
     }
     // The swap's own result is the next guess, which tells a loop from a swap against an expected value.
-    let retries = |it: &Instruction| {
-        matches!(it.op, Op::Atomic(_, Update::CompareAndSwap)) && it.registers_written().any(|result| is_guess[result])
-    };
+    let retries = |it: &Instruction| is_swap(&it.op) && it.registers_written().any(|result| is_guess[result]);
     if !code.iter().any(retries) {
         return;
     }

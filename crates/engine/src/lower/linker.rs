@@ -11,6 +11,7 @@ use super::constants::Constants;
 use super::{Refusal, WrittenPointers};
 use crate::SharedArray;
 use crate::ir::Callee;
+use crate::kernel::SHARED_RESERVED;
 use crate::memory::window;
 use crate::names::demangle;
 use crate::program::{FunctionId, Program};
@@ -69,6 +70,11 @@ impl<'p> Linker<'p> {
         }
     }
 
+    /// Unoptimised code calls a function for each atomic.
+    pub(super) fn is_compare_and_swap(&self, function: u32) -> bool {
+        self.program.function(self.functions[function as usize]).name.contains("atomicCAS")
+    }
+
     pub(super) fn reach_every_pointed_function(&mut self) {
         self.program.pointed_functions().iter().for_each(|&id| _ = self.reach(id));
     }
@@ -103,16 +109,30 @@ impl<'p> Linker<'p> {
         self.shared_array(format!("{module} {function} {index}"), variable)
     }
 
+    /// The shared memory that the system keeps in each block, where cooperative groups synchronise.
+    pub(super) fn reserved_shared(&mut self) -> Result<u64, Refusal> {
+        let name = "reserved for cooperative groups";
+        self.add_shared(name.into(), || SharedArray {
+            name: name.into(),
+            len: Some(SHARED_RESERVED.into()),
+            align: 1,
+            is_reserved: true,
+        })
+    }
+
     fn shared_array(&mut self, key: String, variable: &Variable) -> Result<u64, Refusal> {
         // Every `extern` array is the same dynamic shared memory.
         let is_dynamic = variable.linkage == Linkage::Extern;
-        let index = *self.shared_indices.entry(if is_dynamic { String::new() } else { key }).or_insert_with(|| {
+        self.add_shared(if is_dynamic { String::new() } else { key }, || {
             let name = demangle(&variable.name);
-            self.shared_arrays.push(SharedArray {
-                name: name.rsplit("::").next().unwrap_or(&name).into(),
-                len: (!is_dynamic).then_some(variable.size),
-                align: variable.align,
-            });
+            let name = name.rsplit("::").next().unwrap_or(&name).into();
+            SharedArray { name, len: (!is_dynamic).then_some(variable.size), align: variable.align, is_reserved: false }
+        })
+    }
+
+    fn add_shared(&mut self, key: String, array: impl FnOnce() -> SharedArray) -> Result<u64, Refusal> {
+        let index = *self.shared_indices.entry(key).or_insert_with(|| {
+            self.shared_arrays.push(array());
             self.shared_arrays.len() - 1
         });
         if index >= window::MOST_SHARED_ARRAYS {

@@ -45,7 +45,7 @@ pub(crate) fn lower_function(linker: &mut Linker<'_>, id: FunctionId) -> Functio
     simplify::simplify(&mut blocks, registers);
     let (mut code, mut loops) = order::arrange(blocks);
     loops::find_state(&code, &mut loops);
-    access_hints::annotate(&mut code, &loops, registers);
+    access_hints::annotate(&mut code, &loops, registers, linker);
     if source.is_kernel {
         linker.written = written::trace(&code, registers);
     }

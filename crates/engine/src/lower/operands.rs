@@ -152,6 +152,7 @@ impl Builder<'_, '_> {
             }
             ("%cluster_ctarank", _) => return self.rank_in_cluster(),
             ("%cluster_nctarank", _) => return self.blocks_in_cluster(),
+            ("%reserved_smem_offset_1", _) => return self.linker.reserved_shared().map(Source::Constant),
             ("%laneid", _) => Special::Lane,
             ("%warpid", _) => Special::Warp,
             ("%nwarpid", _) => return constant(64),

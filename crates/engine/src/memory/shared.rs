@@ -17,9 +17,12 @@ impl SharedMemory {
         Some(Self { storage: Storage::zeroed(len)?, states: vec![UNWRITTEN; len], not_written: len })
     }
 
-    pub fn reset(&mut self) {
-        self.states.fill(UNWRITTEN);
-        self.not_written = self.states.len();
+    pub fn reset(&mut self, is_zeroed: bool) {
+        self.states.fill(if is_zeroed { WRITTEN } else { UNWRITTEN });
+        self.not_written = if is_zeroed { 0 } else { self.states.len() };
+        if is_zeroed {
+            self.region().write(0, &vec![0; self.states.len()]);
+        }
     }
 
     pub fn len(&self) -> u64 {

@@ -90,7 +90,10 @@ impl Block {
         (self.index, self.coordinates, self.live) = (index, config.block_index(index), Mask::first(config.threads()));
         (self.polling, self.preemptions) = (Polling::default(), 0);
         self.random = if config.seed == 0 { 0 } else { mix(config.seed, index) | 1 };
-        self.shared.iter_mut().for_each(SharedMemory::reset);
+        self.shared
+            .iter_mut()
+            .zip(&launch.kernel.shared_arrays)
+            .for_each(|(memory, array)| memory.reset(array.is_reserved));
         self.barriers.reset();
         if self.observers.is_empty() {
             self.observers.extend(launch.observers.iter().map(|observer| observer.clone().watch_blocks()));

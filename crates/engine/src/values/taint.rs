@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 use warpcheck_alu::{Flow, Mask};
 
-use crate::ir::Compute;
+use crate::ir::{Algebra, Compute};
 use crate::{Object, Site, SourceKind, UndefinedSource};
 
 /// States of a byte of shared or local memory. The others stand for a stain that was stored there.
@@ -169,6 +169,18 @@ impl Causes {
 
 /// The stain of one lane's result, from the values and stains of its inputs.
 pub(crate) fn propagate(compute: &Compute, values: [u64; 4], stains: [Option<Stain>; 4]) -> Option<Stain> {
+    let stains = match (compute.algebra, stains) {
+        // A scan takes a thread's own input from a sum that holds it, which may leave nothing of it.
+        (Algebra::Subtract, [Some(sum), Some(term), ..]) if sum.is_computed && sum.cause == term.cause => {
+            return Some(Stain::EXCUSED);
+        }
+        (Algebra::Multiply(_), [left, right, added, _])
+            if left.is_none() && values[0] == 0 || right.is_none() && values[1] == 0 =>
+        {
+            [None, None, added, None]
+        }
+        _ => stains,
+    };
     // A predicate fills its lane.
     let low_bits = |bits: u32| u64::MAX >> (64 - if bits == 1 { 32 } else { bits.max(1) });
     let bits: [u64; 4] =

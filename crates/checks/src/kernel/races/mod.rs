@@ -138,9 +138,7 @@ impl BlockRaces {
         for race in self.races.drain(..) {
             self.repeats.entry(key(&race)).and_modify(|repeats| *repeats += u64::from(race.count)).or_insert_with(
                 || {
-                    scene.raise(key(&race), race.count.into(), || {
-                        wording::describe(scene, self.order.block, access, &race)
-                    });
+                    scene.raise(key(&race), race.count.into(), || wording::describe(scene, &self.order, access, &race));
                     0
                 },
             );

@@ -5,9 +5,11 @@ use warpcheck_report::{Finding, Kind, Level};
 
 use super::super::scene::{Scene, counted, picture_of_element};
 use super::judge::{Race, Verdict};
+use super::order::BlockOrder;
 use super::record::Class;
 
-pub(super) fn describe(scene: &Scene, block: u32, access: &Access<'_>, race: &Race) -> Finding {
+pub(super) fn describe(scene: &Scene, order: &BlockOrder, access: &Access<'_>, race: &Race) -> Finding {
+    let block = order.block;
     let (earlier, bytes) = (race.earlier, counted(race.bytes.end - race.bytes.start, "byte"));
     let bytes = if race.bytes.end - race.bytes.start == 1 { "byte" } else { &bytes };
     let (level, message) = match race.verdict {
@@ -45,8 +47,12 @@ pub(super) fn describe(scene: &Scene, block: u32, access: &Access<'_>, race: &Ra
     if earlier.block == block {
         threads.insert(race.earlier_thread);
     }
+    // One missing barrier makes every pair of lines race that it should have parted.
+    let interval = if earlier.block == block { order.floor } else { u32::MAX };
+    let cause = format!("{} {:#x} {interval} {:?}", scene.kernel.mangled_name, object.identity(), race.verdict);
     let finding = Finding::new(Kind::DataRace, level, message, scene.place(access.site), label)
         .related(scene.place(earlier.site), other)
+        .cause(cause)
         .help(help(scene, block, access, race))
         .picture(scene.picture_of_threads("The threads that race", block.into(), &threads))
         .picture(picture_of_element("The element that they share", &object, race.bytes.start as i64, size));
@@ -80,7 +86,7 @@ fn help(scene: &Scene, block: u32, access: &Access<'_>, race: &Race) -> &'static
             "a barrier does not wait for asynchronous copies. Wait for the copy first, and then for the other threads."
         }
         _ if earlier.class.is_volatile_exchange(race.class) => {
-            "the threads of a warp need not run in step, and `volatile` does not make them. Put `__syncwarp()` between the two, or use shuffles."
+            "the threads of a warp need not run in step, and `volatile` does not make them. Put `__syncwarp()` between the two, or use shuffles; to update one value, use an atomic."
         }
         _ if is_strong(earlier.class) && is_strong(race.class) => {
             "an atomic with block scope is not atomic for other blocks. Use device scope, as plain `atomicAdd` has."
@@ -90,6 +96,9 @@ fn help(scene: &Scene, block: u32, access: &Access<'_>, race: &Race) -> &'static
         }
         _ if !is_same_block && scene.kernel.has_fences => {
             "blocks are ordered only by a fence before a flag is set and another after it is seen, both with device scope. Each writer needs the first."
+        }
+        _ if is_update && is_same_block => {
+            "if threads update one value here, updates are lost: use an atomic or a reduction. If they read each other's elements, put a barrier between the read and the write."
         }
         _ if is_update => {
             "if threads update one value here, updates are lost: use an atomic or a reduction. A lock around it needs `__threadfence()` on both sides."
