@@ -56,7 +56,7 @@ pub struct SharedArray {
     pub len: Option<u64>,
     pub(crate) align: u32,
     /// It is the system's, and starts as zeros.
-    pub(crate) is_reserved: bool,
+    pub is_reserved: bool,
 }
 
 impl Kernel {

@@ -10,7 +10,7 @@ use super::Group;
 use crate::ir::Loop;
 
 /// A loop whose state takes longer to come round is not found out.
-const LONGEST_CYCLE: usize = 256;
+const LONGEST_CYCLE: usize = 300;
 
 pub(crate) struct Watch {
     pub has_changed_memory: bool,

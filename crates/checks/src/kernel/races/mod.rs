@@ -92,6 +92,8 @@ impl BlockRaces {
                     shadow.access(judge);
                 }
             }
+            // Only cooperative groups use this, and they order it with shuffles, as their authors may.
+            Target::Shared(array) if scene.kernel.shared_arrays[array as usize].is_reserved => {}
             Target::Shared(array) => {
                 self.copies.access(array, judge);
                 self.shared.access(array, judge);
