@@ -1,90 +1,138 @@
-//! Runs one benchmark program and reads its figures.
+//! Builds and runs the benchmark programs, and reads their figures.
 
 use std::collections::HashMap;
-use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use crate::Args;
+
+const TOOLS: [&str; 4] = ["memcheck", "racecheck", "initcheck", "synccheck"];
 
 pub struct Bench {
-    pub warpcheck: PathBuf,
-    pub repeats: u32,
+    warpcheck: PathBuf,
+    /// Runs at this scale are repeated; larger ones are long enough to be steady.
+    first_scale: u32,
+    repeats: u32,
+    /// Where the programs are built for the GPU, if there is one.
+    gpu_builds: Option<TempDir>,
+    sanitizer_limit: u32,
+    measured: HashMap<Run, Figures>,
 }
 
-pub struct Sample {
-    /// The `NAME=NUMBER` words that the program printed.
-    values: HashMap<String, f64>,
-    pub seconds: f64,
-    pub peak_bytes: f64,
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Run {
+    pub program: PathBuf,
+    pub scale: u32,
+    pub threads: usize,
+    pub skip: Option<&'static str>,
+    pub simd: Option<String>,
 }
+
+/// The `NAME=NUMBER` words that a program printed, and `whole_s` for the time that it ran.
+type Figures = HashMap<String, f64>;
 
 impl Bench {
-    /// The least of each figure. A wrong answer or any finding is an error.
-    pub fn best(&self, program: &Path, scale: u32, options: &[String], simd: Option<&String>) -> Result<Sample> {
-        let command = |argument: u32| {
-            let mut warpcheck = Command::new(&self.warpcheck);
-            warpcheck
-                .args(["run", "--deny=warnings", "-O2"])
-                .args(options)
-                .arg(program)
-                .arg("--")
-                .arg(argument.to_string());
-            warpcheck.envs(simd.map(|level| ("WARPCHECK_SIMD", level)));
-            warpcheck
+    pub fn new(args: &Args) -> Result<Self> {
+        let works = |(tool, option)| Command::new(tool).arg(option).output().is_ok_and(|it| it.status.success());
+        let tools = [("nvidia-smi", "-L"), ("nvcc", "--version"), ("compute-sanitizer", "--version")];
+        let uses_gpu = args.sanitizer_limit > 0 && tools.into_iter().all(works);
+        Ok(Self {
+            warpcheck: args.warpcheck.clone(),
+            first_scale: args.scale[0],
+            repeats: args.repeats,
+            gpu_builds: uses_gpu.then(tempfile::tempdir).transpose()?,
+            sanitizer_limit: args.sanitizer_limit,
+            measured: HashMap::new(),
+        })
+    }
+
+    /// Builds on every core, so that no measurement waits for the compiler.
+    pub fn compile(&self, programs: &[PathBuf], for_gpu: &[PathBuf]) -> Result<()> {
+        let mut commands = Vec::new();
+        for (program, skip) in programs.iter().flat_map(|program| [(program, None), (program, Some("all"))]) {
+            // The programs refuse a scale of 0 at once.
+            commands.push(self.command(&Run { program: program.clone(), scale: 0, threads: 1, skip, simd: None }));
+        }
+        for (program, built) in for_gpu.iter().filter_map(|program| Some((program, self.gpu_build(program)?))) {
+            let mut nvcc = Command::new("nvcc");
+            nvcc.args(["-O2", "-lineinfo", "-arch=native", "-o"]).arg(built).arg(program);
+            commands.push(nvcc);
+        }
+        let commands = Mutex::new(commands);
+        let work = || -> Result<()> {
+            std::iter::from_fn(|| commands.lock().ok()?.pop()).try_for_each(|mut command| {
+                command.output().map(drop).with_context(|| format!("cannot start {}", command.get_program().display()))
+            })
         };
-        // The programs refuse a scale of 0 at once, so this only compiles, and the compiler is not measured.
-        command(0).output().with_context(|| format!("cannot start {}", self.warpcheck.display()))?;
-        let mut best = sample(&mut command(scale))?;
-        for _ in 1..self.repeats {
-            best.keep_least(&sample(&mut command(scale))?);
-        }
-        Ok(best)
+        std::thread::scope(|scope| {
+            let workers: Vec<_> = (0..crate::cores()).map(|_| scope.spawn(work)).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().expect("a build does not panic"))
+        })
     }
 
-    pub fn on_gpu(&self, program: &Path, scale: u32, tools: &[&str]) -> Result<Vec<Sample>> {
-        let folder = tempfile::tempdir()?;
-        let built = folder.path().join("program");
-        sample(Command::new("nvcc").args(["-O2", "-lineinfo", "-arch=native", "-o"]).arg(&built).arg(program))?;
-        let run =
-            |tool| sample(Command::new("compute-sanitizer").args(["--tool", tool]).arg(&built).arg(scale.to_string()));
-        tools.iter().copied().map(run).collect()
+    /// The least of a figure over the repeats. A wrong answer or any finding is an error.
+    pub fn value(&mut self, run: &Run, name: &str) -> Result<f64> {
+        if !self.measured.contains_key(run) {
+            let mut best = figures(&mut self.command(run))?;
+            let is_repeated = run.scale == self.first_scale && run.skip != Some("host");
+            for _ in (1..self.repeats).filter(|_| is_repeated) {
+                for (name, value) in figures(&mut self.command(run))? {
+                    best.entry(name).and_modify(|least| *least = least.min(value));
+                }
+            }
+            self.measured.insert(run.clone(), best);
+        }
+        figure(&self.measured[run], name)
+    }
+
+    /// The kernel time of the four tools together, and whether it is only a lower bound.
+    pub fn under_sanitizer(&self, program: &Path, scale: u32) -> Result<Option<(f64, bool)>> {
+        let Some(built) = self.gpu_build(program) else { return Ok(None) };
+        let (mut seconds, mut is_bound) = (0.0, false);
+        for tool in TOOLS {
+            let mut sanitizer = Command::new("compute-sanitizer");
+            sanitizer.args(["--tool", tool]).arg(&built).arg(scale.to_string());
+            sanitizer.env("BENCH_SERIAL_RUNS", "1").env("BENCH_LIMIT_S", self.sanitizer_limit.to_string());
+            let figures = figures(&mut sanitizer)?;
+            let is_over = figures.contains_key("over_limit");
+            seconds += if is_over { self.sanitizer_limit.into() } else { figure(&figures, "kernel_s")? };
+            is_bound |= is_over;
+        }
+        Ok(Some((seconds, is_bound)))
+    }
+
+    fn gpu_build(&self, program: &Path) -> Option<PathBuf> {
+        Some(self.gpu_builds.as_ref()?.path().join(program.file_stem()?))
+    }
+
+    fn command(&self, run: &Run) -> Command {
+        let mut warpcheck = Command::new(&self.warpcheck);
+        warpcheck.args(["run", "--deny=warnings", "-O2", &format!("--threads={}", run.threads)]);
+        warpcheck.args(run.skip.map(|checks| format!("--skip={checks}")));
+        warpcheck.arg(&run.program).arg("--").arg(run.scale.to_string());
+        warpcheck.envs(run.simd.as_ref().map(|level| ("WARPCHECK_SIMD", level)));
+        warpcheck.env("BENCH_SERIAL_RUNS", if run.skip == Some("all") { "2" } else { "1" });
+        warpcheck
     }
 }
 
-impl Sample {
-    pub fn value(&self, name: &str) -> Result<f64> {
-        self.values.get(name).copied().with_context(|| format!("the program printed no {name}"))
-    }
-
-    fn keep_least(&mut self, other: &Self) {
-        for (name, value) in &mut self.values {
-            *value = other.values.get(name).map_or(*value, |other| value.min(*other));
-        }
-        self.seconds = self.seconds.min(other.seconds);
-        self.peak_bytes = self.peak_bytes.min(other.peak_bytes);
-    }
+fn figure(figures: &Figures, name: &str) -> Result<f64> {
+    figures.get(name).copied().with_context(|| format!("the program printed no {name}"))
 }
 
-fn sample(command: &mut Command) -> Result<Sample> {
-    let mut log = tempfile::tempfile()?;
+fn figures(command: &mut Command) -> Result<Figures> {
     let started = Instant::now();
-    let child = command.stdout(log.try_clone()?).stderr(log.try_clone()?).spawn();
-    let pid = child.with_context(|| format!("cannot start {}", command.get_program().display()))?.id();
-    let mut status = 0;
-    // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
-    let (waited, usage) = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(pid.cast_signed(), &mut status, 0, &mut usage), usage)
-    };
-    let seconds = started.elapsed().as_secs_f64();
-    let mut said = String::new();
-    log.rewind()?;
-    log.read_to_string(&mut said)?;
-    ensure!(waited > 0 && status == 0, "{command:?} failed:\n{said}");
+    let output = command.output().with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    let mut figures = Figures::from([("whole_s".into(), started.elapsed().as_secs_f64())]);
+    let said = String::from_utf8_lossy(&output.stdout);
     let pairs = said.split_whitespace().filter_map(|word| word.split_once('='));
-    let values = pairs.filter_map(|(name, value)| Some((name.to_owned(), value.parse().ok()?))).collect();
-    // The largest resident set of the process and the children that it waited for, in kilobytes.
-    Ok(Sample { values, seconds, peak_bytes: usage.ru_maxrss as f64 * 1024.0 })
+    figures.extend(pairs.filter_map(|(name, value)| Some((name.to_owned(), value.parse().ok()?))));
+    let is_good = output.status.success() || figures.contains_key("over_limit");
+    ensure!(is_good, "{command:?} failed:\n{said}{}", String::from_utf8_lossy(&output.stderr));
+    Ok(figures)
 }

@@ -9,18 +9,26 @@ pub struct Table {
 }
 
 pub struct Cell {
-    heading: String,
-    value: f64,
-    is_ratio: bool,
+    pub heading: String,
+    pub value: f64,
+    pub is_ratio: bool,
+    /// The true figure is greater.
+    pub is_bound: bool,
 }
 
 impl Cell {
     pub fn amount(heading: impl Into<String>, value: f64) -> Self {
-        Self { heading: heading.into(), value, is_ratio: false }
+        Self { heading: heading.into(), value, is_ratio: false, is_bound: false }
     }
 
     pub fn ratio(heading: impl Into<String>, value: f64) -> Self {
         Self { is_ratio: true, ..Self::amount(heading, value) }
+    }
+
+    /// About three significant digits.
+    fn figure(&self) -> String {
+        let decimals = [100.0, 10.0].iter().filter(|&&bound| self.value < bound).count();
+        format!("{}{:.decimals$}", if self.is_bound { "over " } else { "" }, self.value)
     }
 }
 
@@ -31,12 +39,13 @@ impl Table {
 
     pub fn add(&mut self, program: &Path, cells: Vec<Cell>) {
         let name = program.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        eprintln!("measured {name}");
         self.rows.push((name, cells));
     }
 
-    fn geometric_mean(&self, column: usize) -> f64 {
-        (self.rows.iter().map(|(_, cells)| cells[column].value.ln()).sum::<f64>() / self.rows.len() as f64).exp()
+    fn geometric_mean(&self, column: usize) -> Cell {
+        let cells = || self.rows.iter().map(|(_, cells)| &cells[column]);
+        let mean = (cells().map(|cell| cell.value.ln()).sum::<f64>() / self.rows.len() as f64).exp();
+        Cell { is_bound: cells().any(|cell| cell.is_bound), ..Cell::ratio("", mean) }
     }
 }
 
@@ -47,11 +56,9 @@ impl Display for Table {
             ("", first.iter().map(|cell| cell.heading.clone()).collect()),
             ("---", first.iter().map(|_| "--:".to_owned()).collect()),
         ];
-        lines.extend(
-            self.rows.iter().map(|(name, cells)| (&**name, cells.iter().map(|cell| figure(cell.value)).collect())),
-        );
+        lines.extend(self.rows.iter().map(|(name, cells)| (&**name, cells.iter().map(Cell::figure).collect())));
         if first.iter().any(|cell| cell.is_ratio) {
-            let mean = |column: usize| first[column].is_ratio.then(|| figure(self.geometric_mean(column)));
+            let mean = |column: usize| first[column].is_ratio.then(|| self.geometric_mean(column).figure());
             lines.push(("geometric mean", (0..first.len()).map(|column| mean(column).unwrap_or_default()).collect()));
         }
         writeln!(out, "{}:\n", self.title)?;
@@ -62,12 +69,6 @@ impl Display for Table {
             }
             writeln!(out)?;
         }
-        Ok(())
+        writeln!(out)
     }
-}
-
-/// About three significant digits.
-fn figure(value: f64) -> String {
-    let decimals = [100.0, 10.0].iter().filter(|&&bound| value < bound).count();
-    format!("{value:.decimals$}")
 }
