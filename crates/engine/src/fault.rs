@@ -95,6 +95,8 @@ pub enum Problem {
     ReadOnly,
     /// The instruction cannot reach the space that the address lies in.
     WrongSpace(Space),
+    /// The shared memory of a block with this rank, which the cluster does not have. Larger ranks count as 16.
+    NoSuchRank(u32),
 }
 
 #[derive(Clone)]
@@ -156,6 +158,7 @@ pub enum Activity {
     Polling,
     Running,
     AtWarpOperation,
+    AtClusterBarrier,
     AtBarrier,
     /// Their blocks cannot start until others finish. The site is the kernel's entry.
     NotStarted,

@@ -119,6 +119,7 @@ pub(crate) enum Op {
 
     /// Inputs: the barrier's number, then the thread count if `is_counted`, then a predicate to count.
     Barrier(BarrierOp),
+    Cluster(ClusterOp),
     /// Of the last barrier that each warp passed: how many threads gave a true predicate, and how many took part.
     BarrierTally,
     /// The first input is the member mask.
@@ -236,6 +237,7 @@ pub(crate) enum Special {
     Block(u8),
     Blocks(u8),
     ClusterSide(u8),
+    ClusterRank,
     Lane,
     Warp,
     /// The lanes below, at and above this one that the mask holds.
@@ -303,11 +305,22 @@ pub(crate) enum MbarrierOp {
     },
     /// Input: the change in expected bytes.
     Expect,
+    /// Input: the bytes that the thread has stored asynchronously.
+    Deliver,
     /// The thread's asynchronous copies arrive when they finish.
     ArriveAfterCopies {
         is_counted: bool,
     },
     /// Input: the parity of the phase. Output: whether it is over.
+    Test,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ClusterOp {
+    Arrive {
+        releases: bool,
+    },
+    /// Output: whether the phase that the thread arrived in is over.
     Test,
 }
 

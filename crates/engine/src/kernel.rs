@@ -7,13 +7,13 @@ use rustc_hash::FxHashMap;
 use warpcheck_ptx::ShapeDirectives;
 use warpcheck_report::Place;
 
-use crate::Site;
 use crate::ir::{BarrierOp, Callee, Function, Op};
 use crate::lower::{Linker, Pointer, WrittenPointers, lower_function};
 use crate::names::demangle;
 use crate::program::{FunctionId, Program};
 use crate::schedule::Processor;
 use crate::sites::Sites;
+use crate::{LaunchConfig, Object, Site};
 
 pub const MULTIPROCESSORS: u32 = 132;
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
@@ -37,6 +37,9 @@ pub struct Kernel {
     pub has_fences: bool,
     /// It has a barrier that only some of a block's warps need take part in.
     pub has_partial_barriers: bool,
+    /// Its blocks can reach the shared memory of others in their cluster.
+    pub shares_memory: bool,
+    pub has_cluster_barriers: bool,
     /// The kernel itself comes first.
     pub(crate) functions: Vec<Function>,
     pub(crate) functions_by_address: FxHashMap<u64, u32>,
@@ -61,10 +64,18 @@ pub struct SharedArray {
 
 impl Kernel {
     pub(crate) fn lower(program: &Program, id: FunctionId) -> Self {
-        let mut linker = Linker::new(program, id);
-        let mut functions = Vec::new();
-        while let Some(&next) = linker.functions.get(functions.len()) {
-            functions.push(lower_function(&mut linker, next));
+        let lower_all = |arrays_in_rank| {
+            let mut linker = Linker::new(program, id);
+            linker.arrays_in_rank = arrays_in_rank;
+            let mut functions = Vec::new();
+            while let Some(&next) = linker.functions.get(functions.len()) {
+                functions.push(lower_function(&mut linker, next));
+            }
+            (linker, functions)
+        };
+        let (mut linker, mut functions) = lower_all(None);
+        if linker.names_ranks && !linker.shared_arrays.is_empty() {
+            (linker, functions) = lower_all(Some(linker.shared_arrays.len() as u32));
         }
         let any_op =
             |test: fn(&Op) -> bool| functions.iter().flat_map(|function| &function.code).any(|it| test(&it.op));
@@ -88,8 +99,10 @@ impl Kernel {
                 _ => matches!(op, Op::Fence { .. }),
             }),
             has_partial_barriers: any_op(|op| {
-                matches!(op, Op::Mbarrier(..) | Op::Barrier(BarrierOp { is_counted: true, .. }))
+                matches!(op, Op::Mbarrier(..) | Op::Cluster(_) | Op::Barrier(BarrierOp { is_counted: true, .. }))
             }),
+            shares_memory: linker.arrays_in_rank.is_some(),
+            has_cluster_barriers: any_op(|op| matches!(op, Op::Cluster(_))),
             prints: any_op(|op| matches!(op, Op::Call(Callee::Printf))),
             functions,
             functions_by_address: linker.function_indices.iter().map(|(id, &index)| (id.address(), index)).collect(),
@@ -104,6 +117,20 @@ impl Kernel {
 
     pub fn place(&self, site: Site) -> Place {
         self.sites.place(&self.functions, site)
+    }
+
+    /// Where blocks share their memory, arrays are numbered through the cluster, rank after rank.
+    pub fn shared_array(&self, number: u32) -> &SharedArray {
+        &self.shared_arrays[number as usize % self.shared_arrays.len()]
+    }
+
+    /// The rank of the block that a shared array belongs to, if blocks share their memory.
+    pub fn owner_of(&self, array: u32) -> u32 {
+        array / self.shared_arrays.len() as u32
+    }
+
+    pub fn shared_object(&self, array: u32, config: &LaunchConfig) -> Object {
+        Object::Shared { array, len: self.shared_array(array).len.unwrap_or(config.dynamic_shared.into()) }
     }
 
     /// How many blocks one multiprocessor holds at once, if registers are no limit.

@@ -21,6 +21,9 @@ pub trait BlockObserver: Send {
     /// `block` counts along x, then y, then z.
     fn begin(&mut self, block: u64) {}
 
+    /// Every thread of the block has exited.
+    fn end(&mut self) {}
+
     /// A valid access to global or shared memory. A store is seen before it lands; a load or an atomic, after.
     fn access(&mut self, access: &Access<'_>);
 
@@ -60,7 +63,7 @@ pub enum AccessKind {
 #[derive(Clone, Copy)]
 pub enum Target<'a> {
     Global(&'a Arc<Buffer>),
-    /// An index in [`crate::Kernel::shared_arrays`].
+    /// A number for [`crate::Kernel::shared_array`].
     Shared(u32),
 }
 
@@ -106,10 +109,20 @@ pub enum Synchronisation<'a> {
         lanes: &'a Mask,
         barrier: Barrier,
     },
+    /// An arrival that releases only what the lanes have fenced.
+    ArriveRelaxed {
+        lanes: &'a Mask,
+        barrier: Barrier,
+    },
     /// The barrier's current phase has had all its arrivals.
     Complete(Barrier),
     /// These lanes have seen the barrier's latest phase complete.
     Depart {
+        lanes: &'a Mask,
+        barrier: Barrier,
+    },
+    /// As [`Self::Depart`], but the lanes acquire nothing until their next fence.
+    DepartRelaxed {
         lanes: &'a Mask,
         barrier: Barrier,
     },
@@ -132,6 +145,14 @@ pub enum Barrier {
     Numbered(u32),
     /// An mbarrier, by its shared array and its offset there.
     InMemory(u32, u32),
+    /// Threads arrive at it also when they exit.
+    Cluster,
+}
+
+impl<'a> Synchronisation<'a> {
+    pub(crate) fn arrival(lanes: &'a Mask, barrier: Barrier, releases: bool) -> Self {
+        if releases { Self::Arrive { lanes, barrier } } else { Self::ArriveRelaxed { lanes, barrier } }
+    }
 }
 
 impl Access<'_> {

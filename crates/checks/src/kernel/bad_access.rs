@@ -1,6 +1,6 @@
 //! Words an access that the engine refused.
 
-use warpcheck_engine::memory::MemoryKind;
+use warpcheck_engine::memory::{MemoryKind, window};
 use warpcheck_engine::{AccessKind, BadAccess, Fault, Object, Problem};
 use warpcheck_ptx::Space;
 use warpcheck_report::{Finding, Kind, Level};
@@ -13,10 +13,10 @@ pub(super) fn report(scene: &Scene, block: u64, fault: &Fault, bad: &BadAccess) 
         Object::Global(allocation) => {
             (allocation.origin.place.as_ref(), allocation.origin.name.as_ref(), 0, *offset < 0)
         }
-        _ => (None, None, object.identity(), *offset < 0),
+        _ => (None, None, scene.identity(object), *offset < 0),
     });
-    scene.raise((fault.site, bad.problem, origin), fault.lanes.count().into(), || {
-        let (kind, message, help) = describe(bad);
+    scene.raise((fault.site, std::mem::discriminant(&bad.problem), origin), fault.lanes.count().into(), || {
+        let (kind, message, help) = describe(scene, bad);
         let verb = match bad.kind {
             AccessKind::Read => "read",
             AccessKind::Write => "written",
@@ -43,10 +43,10 @@ pub(super) fn report(scene: &Scene, block: u64, fault: &Fault, bad: &BadAccess) 
 /// All that goes wrong on one side of one object is likely to have one cause.
 fn cause(scene: &Scene, object: &Object, offset: i64) -> String {
     let owner = if matches!(object, Object::Global(_)) { "" } else { &scene.kernel.mangled_name };
-    format!("{owner} {:#x} {}", object.identity(), offset < 0)
+    format!("{owner} {:#x} {}", scene.identity(object), offset < 0)
 }
 
-fn describe(bad: &BadAccess) -> (Kind, String, String) {
+fn describe(scene: &Scene, bad: &BadAccess) -> (Kind, String, String) {
     let noun = match bad.kind {
         AccessKind::Read => "read",
         AccessKind::Write => "write",
@@ -73,6 +73,15 @@ fn describe(bad: &BadAccess) -> (Kind, String, String) {
                 "a GPU needs each access aligned to its size. Start this part of the buffer at a multiple of {} bytes.",
                 bad.size
             ),
+        ),
+        Problem::NoSuchRank(rank) => (
+            Kind::OutOfBounds,
+            format!(
+                "goes to the shared memory of rank {rank}{}, in a cluster of {}",
+                if rank == window::NO_RANK { " or more" } else { "" },
+                counted(scene.config.cluster_size().into(), "block")
+            ),
+            "a rank counts blocks within the cluster, from 0, and a negative one is large. A launch without a cluster shape has clusters of one block.".into(),
         ),
         Problem::HostPointer => (
             Kind::WrongMemory,

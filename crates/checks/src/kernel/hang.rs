@@ -39,6 +39,9 @@ pub(super) fn report(scene: &Scene, reason: StopReason, threads: &[Waiting]) {
             }
             Activity::Polling => "the thread that should change it has exited or is waiting too. Release a lock on every path out.",
             Activity::Running => "nothing in the loop changes its condition. A flag that others set must be read as volatile or atomic.",
+            _ if started.iter().any(|waiting| waiting.activity == Activity::AtClusterBarrier) => {
+                "every thread of the cluster that has not exited must arrive at its barrier. Move `cluster.sync()` out of the branch."
+            }
             _ => "check the barrier's thread count against the threads that reach it.",
         })
     });
@@ -50,6 +53,7 @@ fn label(scene: &Scene, waiting: &Waiting) -> String {
         Activity::Running | Activity::NotStarted => "looping here",
         Activity::AtWarpOperation => "waiting here for the rest of the warp",
         Activity::AtBarrier => "waiting at this barrier",
+        Activity::AtClusterBarrier => "waiting here for the rest of the cluster",
     };
     let first = scene.thread(waiting.first_block, waiting.first_lane);
     if waiting.threads == 1 {

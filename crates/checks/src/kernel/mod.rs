@@ -1,12 +1,14 @@
 //! Everything that is checked inside one launch.
 
 mod bad_access;
+mod clusters;
 mod faults;
 mod hang;
 mod races;
 mod scene;
 mod texture;
 mod undefined;
+mod visits;
 
 use std::sync::Arc;
 
@@ -17,10 +19,12 @@ use warpcheck_report::{Place, Reporter, Skip};
 
 use races::{BlockRaces, LaunchRaces};
 use scene::Scene;
+use visits::{BlockVisits, LaunchVisits};
 
 pub struct KernelChecks {
     scene: Scene,
     races: Option<LaunchRaces>,
+    visits: Option<LaunchVisits>,
 }
 
 impl KernelChecks {
@@ -34,7 +38,8 @@ impl KernelChecks {
         reporter: Arc<Reporter>,
     ) -> Arc<Self> {
         let races = (!skip.races).then(|| LaunchRaces::new(device, &kernel, config));
-        Arc::new(Self { scene: Scene { kernel, config: config.clone(), launched_at, skip, reporter }, races })
+        let visits = (!skip.memory && kernel.shares_memory && config.cluster_size() > 1).then(LaunchVisits::default);
+        Arc::new(Self { scene: Scene { kernel, config: config.clone(), launched_at, skip, reporter }, races, visits })
     }
 }
 
@@ -42,6 +47,7 @@ impl Observer for KernelChecks {
     fn watch_blocks(self: Arc<Self>) -> Box<dyn BlockObserver> {
         Box::new(BlockChecks {
             races: self.races.as_ref().map(|launch| BlockRaces::new(&self.scene, launch)),
+            visits: None,
             launch: self,
             block: 0,
         })
@@ -56,15 +62,23 @@ struct BlockChecks {
     launch: Arc<KernelChecks>,
     block: u64,
     races: Option<BlockRaces>,
+    visits: Option<BlockVisits>,
 }
 
 impl BlockObserver for BlockChecks {
     fn begin(&mut self, block: u64) {
         self.block = block;
-        self.races.iter_mut().for_each(|races| races.begin(block));
+        let KernelChecks { scene, races, visits } = &*self.launch;
+        self.races.iter_mut().zip(races).for_each(|(races, launch)| races.begin(scene, launch, block));
+        self.visits = visits.as_ref().map(|launch| BlockVisits::begin(scene, launch, block));
+    }
+
+    fn end(&mut self) {
+        self.visits.take().into_iter().for_each(|visits| visits.end(&self.launch.scene));
     }
 
     fn access(&mut self, access: &Access<'_>) {
+        self.visits.iter().for_each(|visits| visits.access(&self.launch.scene, access, access.lanes));
         if let (Some(races), Some(launch)) = (&mut self.races, &self.launch.races) {
             races.access(&self.launch.scene, launch, access);
         }
@@ -75,6 +89,7 @@ impl BlockObserver for BlockChecks {
     }
 
     fn synchronise(&mut self, event: &Synchronisation<'_>) {
+        self.visits.iter().for_each(|visits| visits.synchronise(&self.launch.scene, event));
         self.races.iter_mut().for_each(|races| races.synchronise(event));
     }
 

@@ -59,9 +59,11 @@ impl Scene {
         let text = match object {
             Object::Global(allocation) => return (allocation.describe(), allocation.origin.place.clone()),
             Object::Shared { array, .. } => {
-                let array = &self.kernel.shared_arrays[*array as usize];
+                let has_owner = self.kernel.shares_memory && self.config.cluster_size() > 1;
+                let owner = has_owner.then(|| format!(" of the block with rank {}", self.kernel.owner_of(*array)));
+                let (array, owner) = (self.kernel.shared_array(*array), owner.unwrap_or_default());
                 format!(
-                    "the {len}-byte {}shared array `{}`",
+                    "the {len}-byte {}shared array `{}`{owner}",
                     if array.len.is_none() { "dynamic " } else { "" },
                     array.name
                 )
@@ -71,6 +73,16 @@ impl Scene {
             Object::Parameters { .. } => format!("the kernel's {len} bytes of parameters"),
         };
         (text, None)
+    }
+
+    /// Tells the objects of a launch apart, but not a shared array from its twin in another block.
+    pub fn identity(&self, object: &Object) -> u64 {
+        match *object {
+            Object::Shared { array, len } => {
+                Object::Shared { array: array % self.kernel.shared_arrays.len() as u32, len }.identity()
+            }
+            _ => object.identity(),
+        }
     }
 
     /// Adds a note that names the element of `size` bytes at `offset`.

@@ -39,7 +39,7 @@ pub(super) fn report(scene: &Scene, block: u64, fault: &Fault, sink: UndefinedUs
         };
         let (text, place) = scene.object(object);
         let text = offset.map_or_else(|| format!("the value comes from {text}"), |offset| format!("the value comes from byte {offset} of {text}"));
-        finding.note(text, place).cause(format!("{} {:#x}", scene.kernel.mangled_name, object.identity()))
+        finding.note(text, place).cause(format!("{} {:#x}", scene.kernel.mangled_name, scene.identity(object)))
     });
 }
 

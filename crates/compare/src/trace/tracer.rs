@@ -27,6 +27,8 @@ pub struct Tracer {
     launch: Option<Arc<LaunchRecord>>,
     actions: FxHashMap<(Site, Meaning), u32>,
     blocks: FxHashMap<u64, Block>,
+    /// Where blocks share their memory: by cluster, that memory and how many of its blocks have ended.
+    clusters: FxHashMap<u64, (Cells, u32)>,
 }
 
 #[derive(Default)]
@@ -42,7 +44,7 @@ struct Block {
 
 impl Tracer {
     pub fn new(first_launch: u64, last_node: Id, ty: Type) -> Self {
-        let (tape, actions, blocks) = Default::default();
+        let (tape, actions, blocks, clusters) = Default::default();
         let keeps_integers = format_of(ty).is_none();
         Self {
             tape,
@@ -53,7 +55,13 @@ impl Tracer {
             launch: None,
             actions,
             blocks,
+            clusters,
         }
+    }
+
+    fn sharing_cluster(&self, block: u64) -> Option<u64> {
+        let launch = self.launch.as_ref().filter(|launch| launch.kernel.shares_memory)?;
+        Some(launch.config.place_in_cluster(block).0)
     }
 }
 
@@ -82,12 +90,26 @@ impl Probe for Tracer {
         let mut block = self.blocks.remove(&step.block).unwrap_or_default();
         let threads = launch.config.threads();
         let first_thread = (step.block as u32).wrapping_mul(threads as u32);
+        let trade_shared = |tracer: &mut Self, block: &mut Block| {
+            if let Some(cluster) = tracer.sharing_cluster(step.block) {
+                std::mem::swap(&mut block.shared, &mut tracer.clusters.entry(cluster).or_default().0);
+            }
+        };
+        trade_shared(self, &mut block);
         Recorder { tracer: self, launch: &launch, block: &mut block, step, threads, first_thread }.record();
+        trade_shared(self, &mut block);
         self.blocks.insert(step.block, block);
     }
 
     fn block_ended(&mut self, block: u64) {
         self.blocks.remove(&block);
+        if let (Some(cluster), Some(launch)) = (self.sharing_cluster(block), &self.launch) {
+            let ended = &mut self.clusters.entry(cluster).or_default().1;
+            *ended += 1;
+            if *ended == launch.config.cluster_size() {
+                self.clusters.remove(&cluster);
+            }
+        }
     }
 }
 

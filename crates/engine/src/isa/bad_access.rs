@@ -37,6 +37,10 @@ impl Machine<'_> {
             Some(extent) if !extent.contains(address, request.size.into()) => Problem::OutOfBounds,
             Some(extent) if request.kind != AccessKind::Read && extent.is_read_only() => Problem::ReadOnly,
             Some(_) => Problem::Misaligned,
+            None if self.kernel.shares_memory && address >> 32 == window::SHARED >> 32 => {
+                let rank = self.kernel.owner_of(window::shared_array(address) as u32);
+                if rank <= window::NO_RANK { Problem::NoSuchRank(rank) } else { Problem::OutOfBounds }
+            }
             // No host maps these.
             None if address >> 47 != 0 && address.leading_ones() < 32 => Problem::OutOfBounds,
             None => match self.launch.device.memory.locate(address) {

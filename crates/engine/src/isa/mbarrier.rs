@@ -23,8 +23,8 @@ impl Machine<'_> {
     pub fn mbarrier(&mut self, step: Step<'_>, memory: &Memory, op: MbarrierOp) {
         let (kind, scope) = match op {
             MbarrierOp::Init | MbarrierOp::Invalidate => (AccessKind::Write, None),
-            MbarrierOp::Test => (AccessKind::Read, Some(Scope::Block)),
-            _ => (AccessKind::Atomic, Some(Scope::Block)),
+            MbarrierOp::Test => (AccessKind::Read, Some(Scope::Cluster)),
+            _ => (AccessKind::Atomic, Some(Scope::Cluster)),
         };
         let seen_as = &Memory { strength: Strength { scope, ..Strength::default() }, ..*memory };
         let request = Request {
@@ -73,6 +73,12 @@ impl Machine<'_> {
             );
             return false;
         };
+        let is_remote = self.kernel.shares_memory && self.kernel.owner_of(array as u32) != self.block.rank;
+        if is_remote && matches!(this_use.op, MbarrierOp::Init | MbarrierOp::Invalidate | MbarrierOp::Test) {
+            let problem = "only the block that owns an mbarrier can set it up or wait at it".into();
+            self.fault(step.site, part.lanes, FaultKind::InvalidBarrier { problem });
+            return false;
+        }
         let (block, offset) = (&mut *self.block, part.start as usize);
         if let Some(event) = part.event(request, block.shared[array].region()) {
             block.observers.iter_mut().for_each(|observer| observer.access(&event));
@@ -98,8 +104,10 @@ impl Machine<'_> {
                 let past = part.lanes.filter(|lane| self.input(step, 1, lane) & 1 != state.phase);
                 part.lanes.without(&past).lanes().for_each(|lane| this_use.results[lane] = 0);
                 self.block.polling.note(Poll { site: step.site, address: part.address }, state.phase, part.lanes);
-                if this_use.orders && !past.is_empty() {
-                    self.block.announce(&Synchronisation::Depart { lanes: &past, barrier });
+                match this_use.orders {
+                    _ if past.is_empty() => {}
+                    true => self.block.announce(&Synchronisation::Depart { lanes: &past, barrier }),
+                    false => self.block.announce(&Synchronisation::DepartRelaxed { lanes: &past, barrier }),
                 }
                 return true;
             }
@@ -118,6 +126,7 @@ impl Machine<'_> {
             let (count, bytes) = match op {
                 MbarrierOp::Arrive { .. } => (signed(1), signed(2)),
                 MbarrierOp::ArriveAfterCopies { is_counted } => (is_counted.into(), 0),
+                MbarrierOp::Deliver => (0, signed(1).wrapping_neg()),
                 _ => (0, signed(1)),
             };
             state.pending = state.pending.wrapping_sub(count) & MOST_ARRIVALS;
@@ -132,14 +141,15 @@ impl Machine<'_> {
                     MbarrierOp::ArriveAfterCopies { .. } => {
                         self.block.announce(&Synchronisation::AttachCopies { lanes, barrier })
                     }
-                    MbarrierOp::Arrive { .. } if this_use.orders => {
-                        self.block.announce(&Synchronisation::Arrive { lanes, barrier })
+                    MbarrierOp::Arrive { .. } | MbarrierOp::Deliver => {
+                        self.block.announce(&Synchronisation::arrival(lanes, barrier, this_use.orders))
                     }
                     _ => {}
                 }
             }
             if is_complete {
                 self.block.announce(&Synchronisation::Complete(barrier));
+                self.block.note_signal();
             }
         }
     }

@@ -6,6 +6,7 @@ mod bad_access;
 mod barrier;
 mod builtins;
 mod call;
+mod cluster;
 mod compute;
 mod control;
 mod extent;

@@ -33,6 +33,7 @@ impl Machine<'_> {
             Special::Block(axis) => self.block.coordinates[usize::from(axis)].into(),
             Special::Blocks(axis) => config.grid[usize::from(axis)].into(),
             Special::ClusterSide(axis) => config.cluster[usize::from(axis)].into(),
+            Special::ClusterRank => self.block.rank.into(),
             Special::Multiprocessor => self.block.index % u64::from(MULTIPROCESSORS),
             Special::DynamicShared => config.dynamic_shared.into(),
             Special::TotalShared => config.dynamic_shared.saturating_add(self.kernel.static_shared).into(),

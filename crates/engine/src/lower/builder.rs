@@ -108,12 +108,10 @@ impl<'a, 'p> Builder<'a, 'p> {
     fn dispatch(&mut self, instruction: &ptx::Instruction) -> Result<(), Refusal> {
         let operands = instruction.operands.as_slice();
         let modifiers = &mut Modifiers::new(&instruction.opcode);
-        if instruction.opcode.contains(".cluster") {
-            self.refuse_in_larger_cluster(&instruction.opcode)?;
-        }
         match modifiers.root {
             "mov" => self.mov(modifiers, operands)?,
             "cvta" => self.cvta(modifiers, operands)?,
+            "mapa" | "getctarank" => self.rank_operation(modifiers, operands)?,
             "isspacep" => self.isspacep(modifiers, operands)?,
             "ld" | "ldu" => self.ld(modifiers, operands)?,
             "st" => self.st(modifiers, operands)?,
@@ -185,6 +183,16 @@ impl<'a, 'p> Builder<'a, 'p> {
         self.emit(Op::Jump(after), [], []);
         self.current = after as usize;
         result
+    }
+
+    /// Emits code that each lane repeats until it gives a true predicate.
+    pub fn until(&mut self, body: impl FnOnce(&mut Self) -> Source) {
+        let (again, after) = (self.new_block(), self.new_block());
+        self.emit(Op::Jump(again), [], []);
+        self.current = again as usize;
+        let is_done = body(self);
+        self.branch(is_done, false, after, again);
+        self.current = after as usize;
     }
 
     pub fn temporary(&mut self, is_wide: bool) -> Slot {

@@ -1,18 +1,80 @@
-//! Clusters of blocks. Their indices are modelled; their barriers, their scope and each other's shared memory are not.
+//! Lowers what concerns a cluster of blocks: its indices, its barrier, and the rank that a shared address carries.
+
+use warpcheck_ptx::{Operand, Type};
 
 use super::Refusal;
-use super::builder::Builder;
+use super::builder::{Builder, MALFORMED};
+use super::modifiers::Modifiers;
 use crate::ir::Source::{self, Constant};
-use crate::ir::{Op, Special};
+use crate::ir::{ClusterOp, Op, Special};
+use crate::memory::window::{self, MOST_SHARED_ARRAYS, NO_RANK, SHARED_SHIFT};
+
+const MOST_ARRAYS_IN_RANK: u32 = MOST_SHARED_ARRAYS as u32 / (NO_RANK + 1);
+/// Where the first array's stretch of the window starts.
+const FIRST_STRETCH: u64 = 1 << SHARED_SHIFT;
 
 impl Builder<'_, '_> {
-    /// An instruction with cluster scope means the same as with block scope, but only in a cluster of one block.
-    pub fn refuse_in_larger_cluster(&mut self, opcode: &str) -> Result<(), Refusal> {
-        let blocks = self.blocks_in_cluster()?;
-        let is_larger = self.compute("setp.gt.u32", &[blocks, Constant(1)])?;
-        let reason = format!("the PTX instruction `{opcode}` is not supported in a cluster of more than one block");
-        self.when(is_larger, false, |builder| builder.emit(Op::Refuse(reason.into()), [], []));
+    pub fn cluster_barrier(&mut self, modifiers: &mut Modifiers<'_>) -> Result<(), Refusal> {
+        let releases = modifiers.take_one_of(&["release", "relaxed", "acquire"]) != Some("relaxed");
+        if modifiers.take_one_of(&["arrive", "wait"]).ok_or(MALFORMED)? == "arrive" {
+            self.emit(Op::Cluster(ClusterOp::Arrive { releases }), [], []);
+        } else {
+            self.until(|builder| builder.produce(Op::Cluster(ClusterOp::Test), &[], false));
+        }
         Ok(())
+    }
+
+    /// `mapa` and `getctarank`. A rank that the cluster does not have is a fault only when the address is used.
+    pub fn rank_operation(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
+        self.linker.names_ranks = true;
+        let (_, ty, stride) = (modifiers.take_space(), modifiers.take_type()?, self.rank_stride()?);
+        let [result, address, rest @ ..] = operands else { return Err(MALFORMED.into()) };
+        let address = self.source(address, ty)?;
+        let low_half = self.resize(address, false, false)?;
+        let offset = self.compute("sub.u32", &[low_half, Constant(FIRST_STRETCH)])?;
+        let owner = self.compute("div.u32", &[offset, stride])?;
+        let [rank] = rest else { return self.assign(result, Type::U32, owner) };
+        let rank = self.source(rank, Type::U32)?;
+        let rank = self.compute("min.u32", &[rank, Constant(NO_RANK.into())])?;
+        let distance = self.compute("sub.s32", &[rank, owner])?;
+        let opcode = if ty.bits() == 64 { "mad.wide.s32" } else { "mad.lo.s32" };
+        let mapped = self.compute(opcode, &[distance, stride, address])?;
+        self.assign(result, ty, mapped)
+    }
+
+    /// The address that an array of rank 0 has in the running block.
+    pub fn in_own_rank(&mut self, address: u64) -> Result<Source, Refusal> {
+        if self.linker.arrays_in_rank.is_none() {
+            return Ok(Constant(address));
+        }
+        let (rank, stride) = (self.produce(Op::Special(Special::ClusterRank), &[], false), self.rank_stride()?);
+        self.compute("mad.wide.u32", &[rank, stride, Constant(address)])
+    }
+
+    pub fn is_own_shared(&mut self, operands: &[Operand]) -> Result<(), Refusal> {
+        let [result, address] = operands else { return Err(MALFORMED.into()) };
+        let (address, start) = (self.source(address, Type::U64)?, self.in_own_rank(window::SHARED + FIRST_STRETCH)?);
+        let len = if self.linker.arrays_in_rank.is_some() { self.rank_stride()? } else { Constant(1 << 32) };
+        let offset = self.compute("sub.s64", &[address, start])?;
+        let is_inside = self.compute("setp.lt.u64", &[offset, len])?;
+        self.assign(result, Type::Pred, is_inside)
+    }
+
+    /// How far an array lies from its twin in the next block.
+    fn rank_stride(&self) -> Result<Source, Refusal> {
+        match self.linker.arrays_in_rank.unwrap_or(1) {
+            arrays @ ..=MOST_ARRAYS_IN_RANK => Ok(Constant(u64::from(arrays) << SHARED_SHIFT)),
+            _ => {
+                Err(format!("the kernel's blocks share their memory, which has more than {MOST_ARRAYS_IN_RANK} arrays"))
+            }
+        }
+    }
+
+    pub fn is_explicit_cluster(&mut self) -> Result<Source, Refusal> {
+        let shape = self.linker.program.function(self.linker.functions[0]).shape;
+        let least = if shape.explicit_cluster || shape.required_cluster.is_some() { 1 } else { 2 };
+        let blocks = self.blocks_in_cluster()?;
+        self.compute("setp.ge.u32", &[blocks, Constant(least)])
     }
 
     pub fn cluster_coordinate(&mut self, register: &str, axis: u8) -> Result<Source, Refusal> {
@@ -25,17 +87,6 @@ impl Builder<'_, '_> {
         };
         let blocks = self.produce(Op::Special(special), &[], false);
         self.compute(opcode, &[blocks, side])
-    }
-
-    pub fn rank_in_cluster(&mut self) -> Result<Source, Refusal> {
-        (0..3).rev().try_fold(Constant(0), |rank, axis| {
-            let inputs = [
-                rank,
-                self.cluster_coordinate("%cluster_nctaid", axis)?,
-                self.cluster_coordinate("%cluster_ctaid", axis)?,
-            ];
-            self.compute("mad.lo.u32", &inputs)
-        })
     }
 
     pub fn blocks_in_cluster(&mut self) -> Result<Source, Refusal> {

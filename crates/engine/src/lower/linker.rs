@@ -23,6 +23,9 @@ pub(crate) struct Linker<'p> {
     pub functions: Vec<FunctionId>,
     pub function_indices: FxHashMap<FunctionId, u32>,
     pub shared_arrays: Vec<SharedArray>,
+    /// The code works with the rank in a shared address, so it must be lowered again with `arrays_in_rank`.
+    pub names_ranks: bool,
+    pub arrays_in_rank: Option<u32>,
     pub written: WrittenPointers,
     pub constants: Constants,
     pub computations: u32,
@@ -45,6 +48,8 @@ impl<'p> Linker<'p> {
             functions: vec![kernel],
             function_indices: FxHashMap::default(),
             shared_arrays: Vec::new(),
+            names_ranks: false,
+            arrays_in_rank: None,
             written: None,
             constants: Constants::new(),
             computations: 0,

@@ -33,6 +33,9 @@ impl Builder<'_, '_> {
     }
 
     pub fn st(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
+        if modifiers.take("async") {
+            return self.store_to_cluster(modifiers, operands);
+        }
         let (space, strength, count, ty) = transfer_form(modifiers)?;
         let (size, _) = element_layout(ty, count)?;
         let values = self.sources(operand(operands, 1)?, ty, count)?;
@@ -49,6 +52,9 @@ impl Builder<'_, '_> {
     }
 
     pub fn atom(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
+        if modifiers.take("async") {
+            return self.store_to_cluster(modifiers, operands);
+        }
         let (space, mut strength, count, ty) = transfer_form(modifiers)?;
         strength.scope = strength.scope.or(Some(Scope::Device));
         let names = ["add", "inc", "dec", "exch", "cas", "min", "max", "and", "or", "xor"];
@@ -81,6 +87,24 @@ impl Builder<'_, '_> {
             olds.push(self.produce(Op::Atomic(memory, update), &inputs, ty.bits() == 64));
         }
         result.iter().try_for_each(|result| self.assign_all(result, ty, count, &olds))
+    }
+
+    /// `st.async` and `red.async` act at once, and then count their bytes at an mbarrier with release order.
+    fn store_to_cluster(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
+        let ([access @ .., barrier], true) = (operands, modifiers.take("mbarrier::complete_tx::bytes")) else {
+            return Err(MALFORMED.into());
+        };
+        let (space, _, count, ty) = transfer_form(&mut modifiers.clone())?;
+        if modifiers.root == "st" {
+            modifiers.take_scope();
+            self.st(modifiers, access)?;
+        } else {
+            self.atom(modifiers, access)?;
+        }
+        let (address, memory) = self.address(barrier, space, 8, Strength { releases: true, ..Strength::default() })?;
+        let bytes = Constant(u64::from(ty.bytes()) * count as u64);
+        self.emit(Op::Mbarrier(memory, MbarrierOp::Deliver), [address, bytes], []);
+        Ok(())
     }
 
     /// An asynchronous copy moves its bytes at once. Observers learn that it counts as in flight.
@@ -195,7 +219,7 @@ impl Builder<'_, '_> {
         Memory::plain(space, size, self.linker.accesses - 1)
     }
 
-    fn is_shared(&self, symbol: warpcheck_ptx::Symbol) -> bool {
+    pub fn is_shared(&self, symbol: warpcheck_ptx::Symbol) -> bool {
         let variable = match symbol {
             warpcheck_ptx::Symbol::Variable(index) => {
                 &self.linker.program.module(self.module).variables[index as usize]

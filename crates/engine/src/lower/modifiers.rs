@@ -6,6 +6,7 @@ use warpcheck_ptx::{Space, Type};
 use super::Refusal;
 use crate::Scope;
 
+#[derive(Clone)]
 pub(super) struct Modifiers<'a> {
     pub root: &'a str,
     rest: SmallVec<[&'a str; 8]>,

@@ -90,6 +90,9 @@ impl Builder<'_, '_> {
     }
 
     pub fn isspacep(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
+        if modifiers.take_one_of(&["shared", "shared::cta"]).is_some() {
+            return self.is_own_shared(operands);
+        }
         let ([to, from], Some(space)) = (operands, modifiers.take_space()) else { return Err(MALFORMED.into()) };
         let address = self.source(from, Type::U64)?;
         let window = match space {

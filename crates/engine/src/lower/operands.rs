@@ -134,7 +134,7 @@ impl Builder<'_, '_> {
             Symbol::Function(index) => self.linker.function_address(self.module, index)?,
             _ => return Err("it takes the address of a call's parameter".into()),
         };
-        Ok(Source::Constant(address))
+        if self.is_shared(symbol) { self.in_own_rank(address) } else { Ok(Source::Constant(address)) }
     }
 
     fn special(&mut self, name: &str) -> Result<Source, Refusal> {
@@ -150,9 +150,13 @@ impl Builder<'_, '_> {
             ("%clusterid" | "%nclusterid" | "%cluster_ctaid" | "%cluster_nctaid", Some(axis)) => {
                 return self.cluster_coordinate(root, axis);
             }
-            ("%cluster_ctarank", _) => return self.rank_in_cluster(),
+            ("%cluster_ctarank", _) => Special::ClusterRank,
+            ("%is_explicit_cluster", _) => return self.is_explicit_cluster(),
             ("%cluster_nctarank", _) => return self.blocks_in_cluster(),
-            ("%reserved_smem_offset_1", _) => return self.linker.reserved_shared().map(Source::Constant),
+            ("%reserved_smem_offset_1", _) => {
+                let address = self.linker.reserved_shared()?;
+                return self.in_own_rank(address);
+            }
             ("%laneid", _) => Special::Lane,
             ("%warpid", _) => Special::Warp,
             ("%nwarpid", _) => return constant(64),

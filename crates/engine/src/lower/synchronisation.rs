@@ -20,16 +20,7 @@ impl Builder<'_, '_> {
             return Ok(());
         }
         if modifiers.take("cluster") {
-            // Only a cluster of one block gets here. It meets when it waits.
-            modifiers.take_one_of(&["release", "relaxed", "acquire"]);
-            if modifiers.take_one_of(&["arrive", "wait"]) == Some("wait") {
-                self.emit(
-                    Op::Barrier(BarrierOp { is_aligned: false, is_counted: false, waits: true }),
-                    [Constant(0)],
-                    [],
-                );
-            }
-            return Ok(());
+            return self.cluster_barrier(modifiers);
         }
         let form = modifiers.take_one_of(&["sync", "arrive", "red"]).ok_or(MALFORMED)?;
         let (reduction, operands) = match (form, operands) {
@@ -58,11 +49,13 @@ impl Builder<'_, '_> {
     }
 
     pub fn fence(&mut self, modifiers: &mut Modifiers<'_>) -> Result<(), Refusal> {
-        // These order other proxies, or the set-up of an mbarrier, and no ordinary access.
-        if modifiers.take_with(|part| (part.starts_with("proxy") || part == "mbarrier_init").then_some(())).is_some() {
+        // These order other proxies, and no ordinary access.
+        if modifiers.take_with(|part| part.starts_with("proxy").then_some(())).is_some() {
             modifiers.drop_all();
             return Ok(());
         }
+        // A fence for some accesses only counts as one for all.
+        modifiers.take_with(|part| (part.starts_with("sync_restrict::") || part == "mbarrier_init").then_some(()));
         let order = modifiers.take_one_of(&["sc", "acq_rel", "acquire", "release"]);
         let scope = modifiers.take_scope().ok_or("it has no scope")?;
         self.emit(Op::Fence { scope, acquires: order != Some("release"), releases: order != Some("acquire") }, [], []);

@@ -6,6 +6,8 @@ pub const SHARED: u64 = 1 << 56;
 pub const LOCAL: u64 = 2 << 56;
 pub const PARAMETERS: u64 = 3 << 56 | MIDDLE;
 pub const FUNCTIONS: u64 = 4 << 56;
+/// What a thread polls while it waits at its cluster's barrier.
+pub const CLUSTER_BARRIER: u64 = 5 << 56;
 
 /// A local address carries the number of the object that it was derived from, so that it keeps its bounds.
 const OBJECT_SHIFT: u32 = 36;
@@ -29,8 +31,10 @@ pub fn stack_object(address: u64) -> usize {
 }
 
 /// Each shared array has a stretch of the window to itself, of which a quarter lies before it.
-const SHARED_SHIFT: u32 = 20;
+pub const SHARED_SHIFT: u32 = 20;
 pub const MOST_SHARED_ARRAYS: usize = (1 << (32 - SHARED_SHIFT)) - 1;
+/// Where blocks reach each other's arrays, those of each rank follow the last. This rank stands for all beyond it.
+pub const NO_RANK: u32 = 16;
 
 #[inline(always)]
 pub fn shared_array_start(array: usize) -> u64 {

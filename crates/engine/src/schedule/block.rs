@@ -1,8 +1,12 @@
 //! All the state of one resident block, so that it can be paused and resumed.
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use warpcheck_alu::Mask;
 
 use super::LaunchState;
+use super::cluster::Cluster;
 use super::groups::{Frame, Group, Groups, State};
 use super::random::mix;
 use super::watch::Watch;
@@ -15,6 +19,11 @@ use crate::{BlockObserver, Site, Synchronisation};
 pub(crate) struct Block {
     pub index: u64,
     pub coordinates: [u32; 3],
+    pub rank: u32,
+    /// Present if the kernel has cluster barriers, or its blocks share their memory.
+    pub cluster: Option<Arc<Mutex<Cluster>>>,
+    /// It has ended a phase of a barrier that others in its cluster may wait at.
+    pub has_signalled: bool,
     /// The lanes that have not exited.
     pub live: Mask,
     pub groups: Groups,
@@ -64,15 +73,16 @@ impl Polling {
 impl Block {
     pub fn new(launch: &LaunchState) -> Option<Box<Self>> {
         let warps = launch.config.threads().div_ceil(32);
-        let lens =
-            launch.kernel.shared_arrays.iter().map(|array| array.len.unwrap_or(launch.config.dynamic_shared.into()));
         Some(Box::new(Self {
             index: 0,
             coordinates: [0; 3],
+            rank: 0,
+            cluster: None,
+            has_signalled: false,
             live: Mask::EMPTY,
             groups: Groups::default(),
             registers: Registers::new(warps, &launch.kernel.constants),
-            shared: lens.map(|len| SharedMemory::new(len as usize)).collect::<Option<_>>()?,
+            shared: launch.new_shared(if launch.kernel.shares_memory { 0 } else { 1 })?,
             local: LocalMemory::new(warps, launch.kernel.prints),
             barriers: Barriers::default(),
             exchange: Exchange::default(),
@@ -90,10 +100,7 @@ impl Block {
         (self.index, self.coordinates, self.live) = (index, config.block_index(index), Mask::first(config.threads()));
         (self.polling, self.preemptions) = (Polling::default(), 0);
         self.random = if config.seed == 0 { 0 } else { mix(config.seed, index) | 1 };
-        self.shared
-            .iter_mut()
-            .zip(&launch.kernel.shared_arrays)
-            .for_each(|(memory, array)| memory.reset(array.is_reserved));
+        launch.reset_shared(&mut self.shared);
         self.barriers.reset();
         if self.observers.is_empty() {
             self.observers.extend(launch.observers.iter().map(|observer| observer.clone().watch_blocks()));
@@ -123,6 +130,11 @@ impl Block {
         }
     }
 
+    pub fn note_signal(&mut self) {
+        self.has_signalled = self.cluster.is_some();
+        self.note_change();
+    }
+
     /// With a seed, lets a random part of the ready warps run ahead of the rest.
     pub fn stagger_warps(&mut self) {
         if self.random != 0 {
@@ -130,5 +142,19 @@ impl Block {
             let late: Mask = self.live.filter(|lane| self.random >> (1 + lane / 32) & 1 != 0);
             self.groups.change_state(&late, |state| matches!(state, State::Ready), State::Deferred);
         }
+    }
+}
+
+impl LaunchState {
+    /// The shared arrays of so many blocks.
+    pub(super) fn new_shared(&self, blocks: u32) -> Option<Vec<SharedMemory>> {
+        let arrays = (0..blocks).flat_map(|_| &self.kernel.shared_arrays);
+        arrays.map(|array| SharedMemory::new(array.len.unwrap_or(self.config.dynamic_shared.into()) as usize)).collect()
+    }
+
+    #[inline]
+    pub(super) fn reset_shared(&self, shared: &mut [SharedMemory]) {
+        let arrays = self.kernel.shared_arrays.iter().cycle();
+        shared.iter_mut().zip(arrays).for_each(|(memory, array)| memory.reset(array.is_reserved));
     }
 }

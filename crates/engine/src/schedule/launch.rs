@@ -116,7 +116,7 @@ impl Launch {
                 .then(workspace)
                 .flatten()
                 .inspect(|buffer| buffer.write(0, &8u64.to_le_bytes())),
-            dispatch: Mutex::new(Dispatch::new(config.blocks(), resident.into(), config.workers)),
+            dispatch: Mutex::new(Dispatch::new(&config, resident.into())),
             ending: OnceLock::new(),
             probe: None,
             device,

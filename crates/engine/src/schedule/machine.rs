@@ -107,6 +107,7 @@ impl Machine<'_> {
                     Op::StackAddress(object) => self.stack_address(step, &group.frame, *object),
                     Op::Undefine => self.undefine(step),
                     Op::Mbarrier(memory, op) => self.mbarrier(step, memory, *op),
+                    Op::Cluster(op) => self.cluster_barrier(step, *op),
                     Op::BarrierTally => self.barrier_tally(step),
                     Op::ActiveMask => self.active_mask(step),
                     Op::Matrix(function) => self.matrix(step, &**function),

@@ -1,6 +1,7 @@
 //! Decides what runs when: blocks among processors, and lanes within a block.
 
 mod block;
+mod cluster;
 mod dispatch;
 mod groups;
 mod launch;

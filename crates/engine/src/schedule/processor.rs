@@ -4,17 +4,22 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::dispatch::block_at;
+use super::cluster::Cluster;
+use super::dispatch::dispatched_at;
 use super::machine::Pause;
 use super::watch::Watch;
 use super::{Block, LaunchState, Learned, Machine, Outcome, Turn};
+use crate::memory::shared::SharedMemory;
 
 /// Counted in instructions and not in time, so that a run on one thread repeats exactly.
 const TURN: i64 = 60_000;
 /// Starting or resuming a block costs about as much as this many instructions.
 const START: i64 = 20;
 const PATIENCE: i64 = 4_000;
+/// Blocks that keep letting each other go on may still be waiting for another cluster, so this bounds their turns.
+const PATIENCE_WITH_CLUSTER: i64 = 1_000_000;
 const PROBE: i64 = 20_000;
 /// How many idle processors a kernel keeps.
 const MOST_KEPT: usize = 64;
@@ -22,11 +27,13 @@ const MOST_KEPT: usize = 64;
 pub(crate) struct Processor(Box<Contents>);
 
 struct Contents {
-    /// The block shape and the dynamic shared size that everything here was made for.
-    shape: ([u32; 3], u32),
+    /// The block shape, the dynamic shared size and the cluster size that everything here was made for.
+    shape: ([u32; 3], u32, u32),
     learned: Learned,
     resident: VecDeque<Box<Block>>,
     spare: VecDeque<Box<Block>>,
+    /// The shared memory of the latest cluster to finish.
+    spare_shared: Option<Vec<SharedMemory>>,
     claimed: Range<u64>,
     /// Not yet told to the dispatcher.
     finished: u64,
@@ -38,7 +45,7 @@ struct Contents {
 
 impl Processor {
     pub(super) fn for_launch(launch: &LaunchState) -> Self {
-        let shape = (launch.config.block, launch.config.dynamic_shared);
+        let shape = (launch.config.block, launch.config.dynamic_shared, launch.config.cluster_size());
         let mut idle = launch.kernel.idle_processors.lock();
         idle.iter().rposition(|processor| processor.0.shape == shape).map(|index| idle.remove(index)).unwrap_or_else(
             || {
@@ -48,6 +55,7 @@ impl Processor {
                     learned,
                     resident,
                     spare,
+                    spare_shared: None,
                     claimed: 0..0,
                     finished: 0,
                     waiting: 0,
@@ -90,19 +98,23 @@ impl Processor {
                 if this.waited >= patience {
                     this.waited = 0;
                     // Growing by a share keeps the rounds few when thousands must be resident.
-                    has_progressed |=
-                        (0..=this.resident.len() / 4).take_while(|_| this.start_block(launch)).count() > 0;
+                    has_progressed |= (0..=this.resident.len() / 4 / this.shape.2 as usize)
+                        .take_while(|_| this.start_cluster(launch))
+                        .count()
+                        > 0;
                 }
             }
             let Some(mut block) = this.resident.pop_front() else { break };
             let (pause, spent) = this.run(launch, &mut block, TURN);
             fuel -= spent;
-            has_progressed |= pause != Pause::Spinning;
+            let has_signalled = std::mem::take(&mut block.has_signalled) && this.waited < PATIENCE_WITH_CLUSTER;
+            has_progressed |= pause != Pause::Spinning || has_signalled;
             match pause {
                 Pause::Finished | Pause::Ended(_) => this.finish(launch, block, pause),
                 Pause::Busy => this.resident.push_front(block),
                 Pause::Spinning | Pause::Yielded => {
-                    (this.waiting, this.waited) = (this.waiting + 1, this.waited + spent);
+                    this.waiting = if has_signalled { 0 } else { this.waiting + 1 };
+                    this.waited += spent;
                     this.resident.push_back(block);
                 }
             }
@@ -143,21 +155,33 @@ impl Processor {
 impl Contents {
     /// Returns why the block paused and how much fuel it took.
     fn run(&mut self, launch: &LaunchState, block: &mut Block, fuel: i64) -> (Pause, i64) {
+        let cluster = block.cluster.clone();
+        cluster.iter().for_each(|cluster| cluster.lock().trade_shared(&launch.kernel, block));
         let mut machine = Machine { launch, kernel: &launch.kernel, block, learned: &mut self.learned, fuel };
-        (machine.run(), fuel - machine.fuel + START)
+        let (pause, spent) = (machine.run(), fuel - machine.fuel + START);
+        if let Some(mut cluster) = cluster.as_ref().map(|cluster| cluster.lock()) {
+            cluster.settle(block);
+            cluster.trade_shared(&launch.kernel, block);
+        }
+        (pause, spent)
     }
 
-    fn finish(&mut self, launch: &LaunchState, block: Box<Block>, pause: Pause) {
+    fn finish(&mut self, launch: &LaunchState, mut block: Box<Block>, pause: Pause) {
         if let Pause::Ended(outcome) = pause {
             launch.ending.get_or_init(|| outcome);
         } else {
             (self.finished, self.waiting, self.waited) = (self.finished + 1, 0, 0);
             launch.probe.iter().for_each(|probe| probe.lock().block_ended(block.index));
+            block.observers.iter_mut().for_each(|observer| observer.end());
+            if let Some(cluster) = block.cluster.take().and_then(Arc::into_inner) {
+                self.spare_shared = Some(cluster.into_inner().shared);
+            }
             self.spare.push_back(block);
         }
     }
 
-    fn start_block(&mut self, launch: &LaunchState) -> bool {
+    /// In a launch without clusters, each block is one.
+    fn start_cluster(&mut self, launch: &LaunchState) -> bool {
         if self.claimed.is_empty() {
             let mut dispatch = launch.dispatch.lock();
             dispatch.finished += std::mem::take(&mut self.finished);
@@ -165,12 +189,31 @@ impl Contents {
             self.claimed = dispatch.claim(if self.resident.len() + self.spare.len() > 1 { 1 } else { u64::MAX });
         }
         let Some(position) = self.claimed.next() else { return false };
-        let Some(mut block) = self.spare.pop_back().or_else(|| Block::new(launch)) else {
+        let is_started = self.start_blocks(launch, position).is_some();
+        if !is_started {
             launch.ending.get_or_init(|| Outcome::Unsupported);
-            return false;
-        };
-        block.reset(launch, block_at(position, launch.config.blocks(), launch.config.seed));
-        self.resident.push_back(block);
-        true
+        }
+        is_started
+    }
+
+    /// `None` if the host has no memory left.
+    fn start_blocks(&mut self, launch: &LaunchState, position: u64) -> Option<()> {
+        let (kernel, config, size) = (&launch.kernel, &launch.config, self.shape.2);
+        let mut cluster = None;
+        if kernel.shares_memory || kernel.has_cluster_barriers {
+            let sharers = if kernel.shares_memory { size } else { 0 };
+            let mut shared = self.spare_shared.take().or_else(|| launch.new_shared(sharers))?;
+            launch.reset_shared(&mut shared);
+            cluster = Some(Cluster::new(config, shared));
+        }
+        let index = dispatched_at(position, config.blocks() / u64::from(size), config.seed);
+        for position in 0..size {
+            let rank = dispatched_at(position.into(), size.into(), config.seed) as u32;
+            let mut block = self.spare.pop_back().or_else(|| Block::new(launch))?;
+            (block.rank, block.cluster) = (rank, cluster.clone());
+            block.reset(launch, if size == 1 { index } else { config.block_in_cluster(index, rank) });
+            self.resident.push_back(block);
+        }
+        Some(())
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{LaunchState, Processor, State};
+use super::{Block, LaunchState, Learned, Processor, State};
 use crate::isa::object_at;
-use crate::{Activity, Site, Waiting};
+use crate::memory::window;
+use crate::{Activity, Object, Site, Waiting};
 
 /// One entry for each activity and site, the most telling activity first.
 pub(super) fn survey<'a>(launch: &LaunchState, processors: impl Iterator<Item = &'a Processor>) -> Vec<Waiting> {
@@ -14,6 +15,9 @@ pub(super) fn survey<'a>(launch: &LaunchState, processors: impl Iterator<Item = 
     for &(block, learned) in &blocks {
         for group in block.groups.iter() {
             let (activity, poll) = match group.state {
+                State::Paused(Some(poll)) if poll.address == window::CLUSTER_BARRIER => {
+                    (Activity::AtClusterBarrier, Some(poll))
+                }
                 State::Paused(Some(poll)) => (Activity::Polling, Some(poll)),
                 State::Ready | State::Deferred | State::Paused(None) => (Activity::Running, None),
                 State::AtWarpOperation => (Activity::AtWarpOperation, None),
@@ -27,7 +31,7 @@ pub(super) fn survey<'a>(launch: &LaunchState, processors: impl Iterator<Item = 
                 blocks: 0,
                 first_block: block.index,
                 first_lane: group.lanes.first_lane().unwrap_or(0),
-                polled: poll.and_then(|poll| object_at(launch, block, learned, poll.address)),
+                polled: poll.and_then(|poll| polled_object(launch, block, learned, poll.address)),
             });
             waiting.threads += u64::from(group.lanes.count());
             waiting.blocks += 1;
@@ -45,4 +49,14 @@ pub(super) fn survey<'a>(launch: &LaunchState, processors: impl Iterator<Item = 
         polled: None,
     });
     places.into_values().chain(not_started).collect()
+}
+
+/// A paused block does not hold its cluster's shared memory.
+fn polled_object(launch: &LaunchState, block: &Block, learned: &Learned, address: u64) -> Option<(Object, i64)> {
+    if !(launch.kernel.shares_memory && window::is_in(window::SHARED, address)) {
+        return object_at(launch, block, learned, address);
+    }
+    let array = window::shared_array(address);
+    let offset = address - window::SHARED - window::shared_array_start(array);
+    Some((launch.kernel.shared_object(array as u32, &launch.config), offset as i64))
 }

@@ -155,13 +155,11 @@ impl Flight {
 
     fn record(&self, lanes: &Mask, order: &BlockOrder, shadow: &mut SharedShadow) {
         if !lanes.is_empty() {
-            shadow.add(
-                self.array,
-                Record { time: order.now, ..self.stamp },
-                self.hull.clone(),
-                Spread::Scattered(&self.offsets),
-                lanes,
-            );
+            let (stamp, spread) = (Record { time: order.now, ..self.stamp }, Spread::Scattered(&self.offsets));
+            match order.sharing_cluster() {
+                Some(cluster) => cluster.add(self.array, stamp, self.hull.start, spread, lanes),
+                None => shadow.add(self.array, stamp, self.hull.clone(), spread, lanes),
+            }
         }
     }
 

@@ -56,7 +56,7 @@ fn new_byte(access: &Access<'_>, lane: usize, offset: u64) -> u8 {
 impl Judge<'_, '_> {
     #[inline]
     pub fn is_shared(&self) -> bool {
-        matches!(self.access.target, Target::Shared(_))
+        matches!(self.access.target, Target::Shared(_)) && self.order.sharing_cluster().is_none()
     }
 
     #[inline]
@@ -166,6 +166,9 @@ impl Judge<'_, '_> {
         if is_same_block && old.class.is_volatile_exchange(race.class) && race.earlier_thread / 32 != race.thread / 32 {
             return false;
         }
+        if !is_same_block && old.class.spans_cluster() && race.class.spans_cluster() && order.is_in_cluster(old.block) {
+            return false;
+        }
         let is_strong_write = old.class.writes() && !old.class.is_plain();
         if is_strong_write
             && race.class.is_plain()
@@ -188,7 +191,7 @@ impl Judge<'_, '_> {
                 false => race.stores_what_is_there(access),
             };
             race.verdict = if is_same { Verdict::SameValue } else { Verdict::Race };
-            race.is_doubtful = !is_same && !is_same_block;
+            race.is_doubtful = !is_same && !is_same_block && matches!(access.target, Target::Global(_));
         }
         true
     }

@@ -7,6 +7,7 @@
 //!
 //! What it can miss: see `history` for the bound on remembered readers, and `docs/races.md`.
 
+mod cluster;
 mod copies;
 mod global;
 mod history;
@@ -23,7 +24,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warpcheck_engine::{Access, AccessKind, Device, Kernel, LaunchConfig, Site, Synchronisation, Target};
 
+use super::clusters::ByCluster;
 use super::scene::Scene;
+use cluster::ClusterRaces;
 use copies::CopiesInFlight;
 use global::{GlobalShadow, ShadowCache, Storer};
 use judge::{Judge, Race, Verdict};
@@ -34,11 +37,16 @@ use shared::SharedShadow;
 pub(super) struct LaunchRaces {
     shadow: GlobalShadow,
     releases: LaunchReleases,
+    clusters: ByCluster<ClusterRaces>,
 }
 
 impl LaunchRaces {
     pub fn new(device: &Device, kernel: &Kernel, config: &LaunchConfig) -> Self {
-        Self { shadow: GlobalShadow::new(device, kernel, config), releases: LaunchReleases::default() }
+        Self {
+            shadow: GlobalShadow::new(device, kernel, config),
+            releases: LaunchReleases::default(),
+            clusters: ByCluster::default(),
+        }
     }
 }
 
@@ -68,8 +76,11 @@ impl BlockRaces {
         }
     }
 
-    pub fn begin(&mut self, block: u64) {
+    pub fn begin(&mut self, scene: &Scene, launch: &LaunchRaces, block: u64) {
         self.order.begin(block as u32);
+        if scene.kernel.shares_memory || scene.config.cluster_size() > 1 {
+            self.order.cluster = Some(launch.clusters.join(&scene.config, block, |it| ClusterRaces::new(scene, it)));
+        }
         self.releases.clear();
         self.shared.clear();
         self.copies.clear();
@@ -93,10 +104,13 @@ impl BlockRaces {
                 }
             }
             // Only cooperative groups use this, and they order it with shuffles, as their authors may.
-            Target::Shared(array) if scene.kernel.shared_arrays[array as usize].is_reserved => {}
+            Target::Shared(array) if scene.kernel.shared_array(array).is_reserved => {}
             Target::Shared(array) => {
                 self.copies.access(array, judge);
-                self.shared.access(array, judge);
+                match self.order.sharing_cluster() {
+                    Some(cluster) => cluster.access(array, judge),
+                    None => self.shared.access(array, judge),
+                }
             }
         }
         if !self.races.is_empty() {

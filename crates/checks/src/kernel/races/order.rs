@@ -1,18 +1,18 @@
 //! What each thread of a block knows to have happened before its next access.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use warpcheck_engine::{Barrier, Mask, Scope, Synchronisation};
 
+use super::cluster::ClusterRaces;
 use super::knowledge::Knowledge;
 
-/// Indices for things that are kept for each of the two scopes that differ here.
+/// Indices for things that are kept for each scope. The last is used only in a launch with clusters.
 pub(super) const BLOCK: usize = 0;
 pub(super) const DEVICE: usize = 1;
-
-/// How many of the two scopes a scope includes.
-pub(super) fn reach(scope: Scope) -> usize {
-    if scope >= Scope::Device { 2 } else { 1 }
-}
+pub(super) const CLUSTER: usize = 2;
+const SCOPES: usize = 3;
 
 pub(super) struct BlockOrder {
     pub block: u32,
@@ -27,8 +27,15 @@ pub(super) struct BlockOrder {
     own: Vec<View>,
     informed: Mask,
     threads: usize,
-    /// What has arrived at a barrier so far, and what had when its last phase completed.
-    barriers: FxHashMap<Barrier, (View, View)>,
+    barriers: FxHashMap<Barrier, Phases>,
+    pub cluster: Option<Arc<ClusterRaces>>,
+}
+
+/// What has arrived at a barrier so far, and what had when its last phase completed.
+#[derive(Default)]
+pub(super) struct Phases {
+    arrived: View,
+    completed: View,
 }
 
 /// What a thread has beyond the floors. Barriers pass all of it on: in practice a fence in one thread serves for an
@@ -37,17 +44,17 @@ pub(super) struct BlockOrder {
 struct View {
     known: Knowledge,
     /// Read from releases, but not acquired until a fence.
-    glimpsed: [Knowledge; 2],
+    glimpsed: [Knowledge; SCOPES],
     /// What the last fence makes a later strong write release, except for the thread's own accesses.
-    fenced: [Knowledge; 2],
+    fenced: [Knowledge; SCOPES],
     /// Those: the thread's accesses before this time.
-    fenced_until: [u32; 2],
+    fenced_until: [u32; SCOPES],
 }
 
 impl View {
     fn learn(&mut self, other: &Self) {
         self.known.learn(&other.known);
-        for scope in [BLOCK, DEVICE] {
+        for scope in 0..SCOPES {
             self.glimpsed[scope].learn(&other.glimpsed[scope]);
             self.fenced[scope].learn(&other.fenced[scope]);
         }
@@ -58,14 +65,25 @@ impl View {
         let is_same = |scope: usize| {
             self.glimpsed[scope].is(&other.glimpsed[scope]) && self.fenced[scope].is(&other.fenced[scope])
         };
-        self.known.is(&other.known) && is_same(BLOCK) && is_same(DEVICE)
+        self.known.is(&other.known) && (0..SCOPES).all(is_same)
     }
 }
 
 impl BlockOrder {
     pub fn new(threads: usize) -> Self {
         let (common, own, informed, barriers) = Default::default();
-        Self { block: 0, now: 0, floor: 0, warp_floors: [0; 32], common, own, informed, threads, barriers }
+        Self {
+            block: 0,
+            now: 0,
+            floor: 0,
+            warp_floors: [0; 32],
+            common,
+            own,
+            informed,
+            threads,
+            barriers,
+            cluster: None,
+        }
     }
 
     pub fn begin(&mut self, block: u32) {
@@ -73,6 +91,16 @@ impl BlockOrder {
         self.common = View::default();
         self.forget_own_views();
         self.barriers.clear();
+    }
+
+    /// The block's cluster, if that has the history of its shared memory.
+    #[inline]
+    pub fn sharing_cluster(&self) -> Option<&ClusterRaces> {
+        self.cluster.as_deref().filter(|cluster| cluster.shares_memory)
+    }
+
+    pub fn is_in_cluster(&self, block: u32) -> bool {
+        self.cluster.as_ref().is_some_and(|cluster| cluster.blocks.contains(&block))
     }
 
     /// Whether an access by `earlier` of `block` at `time` happens before what `thread` does now.
@@ -119,17 +147,27 @@ impl BlockOrder {
             Synchronisation::Arrive { lanes, barrier } | Synchronisation::AttachCopies { lanes, barrier } => {
                 let mut view = self.gather(lanes);
                 view.known.learn(&self.past_of(lanes, lanes));
-                self.barriers.entry(barrier).or_default().0.learn(&view);
+                if self.cluster.is_some() {
+                    view.learn(&self.common);
+                }
+                self.at_barrier(barrier, |phases| phases.arrived.learn(&view));
             }
-            Synchronisation::Complete(barrier) => {
-                let (arrived, completed) = self.barriers.entry(barrier).or_default();
-                // Whoever sees this phase end may have missed the one before, but only at a barrier in memory.
+            Synchronisation::ArriveRelaxed { lanes, barrier } => {
+                let known = self.released_by(lanes, self.scope_of(barrier), false);
+                self.at_barrier(barrier, |phases| phases.arrived.known.learn(&known));
+            }
+            Synchronisation::Complete(barrier) => self.at_barrier(barrier, |Phases { arrived, completed }| {
+                // Whoever sees this phase end may have missed the one before, but not at a numbered barrier.
                 *completed =
-                    if matches!(barrier, Barrier::InMemory(..)) { arrived.clone() } else { std::mem::take(arrived) };
-            }
+                    if matches!(barrier, Barrier::Numbered(_)) { std::mem::take(arrived) } else { arrived.clone() };
+            }),
             Synchronisation::Depart { lanes, barrier } => {
-                let view = self.barriers.get(&barrier).map(|(_, completed)| completed.clone());
-                self.share(lanes, &view.unwrap_or_default());
+                let view = self.at_barrier(barrier, |phases| phases.completed.clone());
+                if lanes.count() as usize == self.threads { self.common.learn(&view) } else { self.share(lanes, &view) }
+            }
+            Synchronisation::DepartRelaxed { lanes, barrier } => {
+                let known = self.at_barrier(barrier, |phases| phases.completed.known.clone());
+                self.receive(lanes, BLOCK, &known, false);
             }
             Synchronisation::CommitCopies(_) | Synchronisation::AwaitCopies { .. } => {}
         }
@@ -157,6 +195,28 @@ impl BlockOrder {
         released
     }
 
+    fn at_barrier<T>(&mut self, barrier: Barrier, act: impl FnOnce(&mut Phases) -> T) -> T {
+        match self.cluster.as_ref().filter(|cluster| cluster.has(barrier)) {
+            Some(cluster) => act(cluster.barriers.lock().entry(barrier).or_default()),
+            None => act(self.barriers.entry(barrier).or_default()),
+        }
+    }
+
+    fn scope_of(&self, barrier: Barrier) -> usize {
+        let is_wide = |cluster: &Arc<ClusterRaces>| barrier == Barrier::Cluster && cluster.blocks.len() > 1;
+        if self.cluster.as_ref().is_some_and(is_wide) { CLUSTER } else { BLOCK }
+    }
+
+    /// The scopes that a scope includes.
+    fn within(&self, scope: Scope) -> &'static [usize] {
+        match (scope, self.cluster.is_some()) {
+            (Scope::Block, _) | (Scope::Cluster, false) => &[BLOCK],
+            (Scope::Cluster, true) => &[BLOCK, CLUSTER],
+            (_, false) => &[BLOCK, DEVICE],
+            (_, true) => &[BLOCK, DEVICE, CLUSTER],
+        }
+    }
+
     fn meet_in_warp(&mut self, warp: usize, bits: u32, is_whole: bool) {
         if is_whole {
             self.warp_floors[warp] = self.now + 1;
@@ -174,6 +234,7 @@ impl BlockOrder {
 
     fn fence(&mut self, lanes: &Mask, scope: Scope, acquires: bool, releases: bool) {
         self.inform(lanes);
+        let [acquired, released] = [acquires, releases].map(|does| if does { self.within(scope) } else { &[] });
         // Neighbouring lanes nearly always hold the same, so the work is done once for each stretch of them.
         let mut last: Option<(usize, View, View)> = None;
         for lane in lanes.lanes() {
@@ -181,24 +242,27 @@ impl BlockOrder {
             let stretch = if floor > self.floor { lane / 32 } else { usize::MAX };
             if !last.as_ref().is_some_and(|(known, before, _)| *known == stretch && before.is(&self.own[lane])) {
                 let mut view = self.own[lane].clone();
-                for glimpsed in self.views(lane).flat_map(|view| &view.glimpsed[..reach(scope)]).filter(|_| acquires) {
+                for glimpsed in self.views(lane).flat_map(|view| acquired.iter().map(|&scope| &view.glimpsed[scope])) {
                     view.known.learn(glimpsed);
                 }
                 let mut fenced = self.past_of(&Mask::single(lane), &Mask::EMPTY);
                 fenced.learn(&view.known);
                 fenced.learn(&self.common.known);
-                view.fenced[..reach(scope)].iter_mut().filter(|_| releases).for_each(|old| old.learn(&fenced));
+                released.iter().for_each(|&scope| view.fenced[scope].learn(&fenced));
                 last = Some((stretch, self.own[lane].clone(), view));
             }
             let Some((_, _, after)) = &last else { continue };
             let mut fenced_until = self.own[lane].fenced_until;
-            fenced_until[..if releases { reach(scope) } else { 0 }].fill(self.now + 1);
+            released.iter().for_each(|&scope| fenced_until[scope] = self.now + 1);
             self.own[lane] = View { fenced_until, ..after.clone() };
         }
     }
 
     /// What the floors give the warps of `floors_of`, and all that `lanes` have done themselves.
     fn past_of(&self, floors_of: &Mask, lanes: &Mask) -> Knowledge {
+        if lanes.count() as usize == self.threads {
+            return Knowledge::of_block(self.block, self.now + 1, Vec::new());
+        }
         let warps = || floors_of.warps().filter(|&warp| self.warp_floors[warp] > self.floor);
         let len = warps().last().map_or(0, |warp| warp * 32 + 32).max(lanes.last_lane().map_or(0, |last| last + 1));
         let mut times = vec![0; len];
@@ -216,8 +280,10 @@ impl BlockOrder {
                 all.learn(view);
             }
         }
-        for scope in [BLOCK, DEVICE]
-            .into_iter()
+        for scope in self
+            .within(Scope::Device)
+            .iter()
+            .copied()
             .filter(|&scope| lanes.lanes().any(|lane| self.own[lane].fenced_until[scope] > 0))
         {
             let mut times = vec![0; lanes.last_lane().map_or(0, |last| last + 1)];

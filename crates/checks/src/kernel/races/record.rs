@@ -16,6 +16,9 @@ pub(super) enum Class {
     /// Strong, with a scope of one block.
     BlockRead,
     BlockWrite,
+    /// These conflict as the last two do, and the judge then lets off accesses from one cluster.
+    ClusterRead,
+    ClusterWrite,
     /// Strong, with a scope of the device or more.
     DeviceRead,
     DeviceWrite,
@@ -26,7 +29,7 @@ pub(super) enum Class {
 
 /// A set of classes.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Classes(u8);
+pub(super) struct Classes(u16);
 
 impl Class {
     pub fn of(access: &Access<'_>, writes: bool) -> Self {
@@ -34,7 +37,8 @@ impl Class {
         let [read, write] = match strength.scope {
             None => [Self::Read, Self::Write],
             _ if strength.is_volatile && !strength.is_flag => [Self::VolatileRead, Self::VolatileWrite],
-            Some(Scope::Block | Scope::Cluster) => [Self::BlockRead, Self::BlockWrite],
+            Some(Scope::Block) => [Self::BlockRead, Self::BlockWrite],
+            Some(Scope::Cluster) => [Self::ClusterRead, Self::ClusterWrite],
             Some(_) => [Self::DeviceRead, Self::DeviceWrite],
         };
         if writes { write } else { read }
@@ -51,8 +55,13 @@ impl Class {
     }
 
     #[inline]
-    pub fn is_block_scoped(self) -> bool {
-        matches!(self, Self::BlockRead | Self::BlockWrite)
+    pub fn is_narrow(self) -> bool {
+        matches!(self, Self::BlockRead | Self::BlockWrite | Self::ClusterRead | Self::ClusterWrite)
+    }
+
+    #[inline]
+    pub fn spans_cluster(self) -> bool {
+        !matches!(self, Self::Read | Self::Write | Self::BlockRead | Self::BlockWrite)
     }
 
     /// Data that passes through volatile memory between the lanes of a warp relies on their running in step.
@@ -64,7 +73,7 @@ impl Class {
     /// Whether unordered accesses of the two classes can be a race.
     #[inline]
     pub fn conflicts(self, other: Self, is_same_block: bool) -> bool {
-        let is_out_of_scope = !is_same_block && (self.is_block_scoped() || other.is_block_scoped());
+        let is_out_of_scope = !is_same_block && (self.is_narrow() || other.is_narrow());
         (self.writes() || other.writes())
             && (self.is_plain()
                 || other.is_plain()
@@ -89,8 +98,19 @@ impl Classes {
     #[inline]
     pub fn may_conflict(self, class: Class, is_shared: bool) -> bool {
         use Class::*;
-        let mut others =
-            [Read, Write, BlockRead, BlockWrite, DeviceRead, DeviceWrite, VolatileRead, VolatileWrite].into_iter();
+        let mut others = [
+            Read,
+            Write,
+            BlockRead,
+            BlockWrite,
+            ClusterRead,
+            ClusterWrite,
+            DeviceRead,
+            DeviceWrite,
+            VolatileRead,
+            VolatileWrite,
+        ]
+        .into_iter();
         match self.0 {
             0 => false,
             only if only == 1 << class as u8 => class.conflicts(class, is_shared),

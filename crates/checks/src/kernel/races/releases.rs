@@ -1,5 +1,6 @@
 //! Carries knowledge from the strong writes that release it to the strong reads that see them.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -8,8 +9,9 @@ use rustc_hash::FxHashMap;
 use warpcheck_engine::memory::Spread;
 use warpcheck_engine::{Access, AccessKind, Mask, Scope, Target};
 
+use super::cluster::ClusterRaces;
 use super::knowledge::Knowledge;
-use super::order::{BLOCK, BlockOrder, DEVICE, reach};
+use super::order::{BLOCK, BlockOrder, CLUSTER, DEVICE};
 
 /// Sightings matter just after they are made, so the table is simply emptied when it is full.
 const MOST_SIGHTINGS: usize = 1024;
@@ -50,12 +52,16 @@ impl BlockReleases {
             self.note_sightings(order, access);
         }
         let sees_device = is_device_wide(access) && launch.is_used.load(Acquire);
-        if !sees_device && self.by_location.is_empty() {
+        let cluster = cluster_in_scope(order, access);
+        if !sees_device && cluster.is_none() && self.by_location.is_empty() {
             return;
         }
         for_each_location(access, access.lanes, |location, lanes| {
             if let Some(released) = self.by_location.get(&location) {
                 order.receive(lanes, BLOCK, released, strength.acquires);
+            }
+            if let Some(released) = cluster.as_ref().and_then(|it| it.releases.lock().get(&location).cloned()) {
+                order.receive(lanes, CLUSTER, &released, strength.acquires);
             }
             if let Some(released) = sees_device.then(|| launch.by_location.lock().get(&location).cloned()).flatten() {
                 order.receive(lanes, DEVICE, &released, strength.acquires);
@@ -75,6 +81,13 @@ impl BlockReleases {
         };
         for_each_location(access, access.writers, |location, lanes| {
             publish(&mut self.by_location, location, order.released_by(lanes, BLOCK, access.strength.releases));
+            if let Some(cluster) = cluster_in_scope(order, access) {
+                publish(
+                    &mut cluster.releases.lock(),
+                    location,
+                    order.released_by(lanes, CLUSTER, access.strength.releases),
+                );
+            }
             if is_device_wide(access) {
                 let released = order.released_by(lanes, DEVICE, access.strength.releases);
                 if !released.is_empty() {
@@ -127,7 +140,12 @@ impl BlockReleases {
 }
 
 fn is_device_wide(access: &Access<'_>) -> bool {
-    matches!(access.target, Target::Global(_)) && reach(access.strength.scope.unwrap_or(Scope::Block)) > DEVICE
+    matches!(access.target, Target::Global(_)) && access.strength.scope >= Some(Scope::Device)
+}
+
+fn cluster_in_scope(order: &BlockOrder, access: &Access<'_>) -> Option<Arc<ClusterRaces>> {
+    let cluster = order.cluster.as_ref().filter(|_| access.strength.scope >= Some(Scope::Cluster))?;
+    (cluster.shares_memory || matches!(access.target, Target::Global(_))).then(|| cluster.clone())
 }
 
 fn location(access: &Access<'_>, offset: u64) -> Location {

@@ -37,10 +37,7 @@ pub(super) fn describe(scene: &Scene, order: &BlockOrder, access: &Access<'_>, r
     let other = format!("{done} by {}", scene.thread(earlier.block.into(), race.earlier_thread));
     let object = match access.target {
         Target::Global(buffer) => Object::Global(buffer.allocation.clone()),
-        Target::Shared(array) => Object::Shared {
-            array,
-            len: scene.kernel.shared_arrays[array as usize].len.unwrap_or(scene.config.dynamic_shared.into()),
-        },
+        Target::Shared(array) => scene.kernel.shared_object(array, &scene.config),
     };
     let size = access.size.min(earlier.size.into());
     let mut threads = Mask::single(race.thread);
@@ -49,11 +46,11 @@ pub(super) fn describe(scene: &Scene, order: &BlockOrder, access: &Access<'_>, r
     }
     // One missing barrier makes every pair of lines race that it should have parted.
     let interval = if earlier.block == block { order.floor } else { u32::MAX };
-    let cause = format!("{} {:#x} {interval} {:?}", scene.kernel.mangled_name, object.identity(), race.verdict);
+    let cause = format!("{} {:#x} {interval} {:?}", scene.kernel.mangled_name, scene.identity(&object), race.verdict);
     let finding = Finding::new(Kind::DataRace, level, message, scene.place(access.site), label)
         .related(scene.place(earlier.site), other)
         .cause(cause)
-        .help(help(scene, block, access, race))
+        .help(help(scene, order, access, race))
         .picture(scene.picture_of_threads("The threads that race", block.into(), &threads))
         .picture(picture_of_element("The element that they share", &object, race.bytes.start as i64, size));
     scene.note_element(finding, &object, race.bytes.start as i64, size)
@@ -68,8 +65,9 @@ fn verb(class: Class, is_atomic: bool) -> &'static str {
     }
 }
 
-fn help(scene: &Scene, block: u32, access: &Access<'_>, race: &Race) -> &'static str {
-    let (earlier, is_same_block) = (race.earlier, race.earlier.block == block);
+fn help(scene: &Scene, order: &BlockOrder, access: &Access<'_>, race: &Race) -> &'static str {
+    let (earlier, is_same_block) = (race.earlier, race.earlier.block == order.block);
+    let is_in_cluster = !is_same_block && order.is_in_cluster(earlier.block);
     let line = |site| match scene.place(site) {
         warpcheck_report::Place::Device(frames) => frames.into_iter().map(|frame| (frame.file, frame.line)).collect(),
         warpcheck_report::Place::Host(_) => Vec::new(),
@@ -88,11 +86,20 @@ fn help(scene: &Scene, block: u32, access: &Access<'_>, race: &Race) -> &'static
         _ if earlier.class.is_volatile_exchange(race.class) => {
             "the threads of a warp need not run in step, and `volatile` does not make them. Put `__syncwarp()` between the two, or use shuffles; to update one value, use an atomic."
         }
+        _ if earlier.class.spans_cluster() && race.class.spans_cluster() => {
+            "an atomic with cluster scope is not atomic for other clusters. Use device scope, as plain `atomicAdd` has."
+        }
         _ if is_strong(earlier.class) && is_strong(race.class) => {
             "an atomic with block scope is not atomic for other blocks. Use device scope, as plain `atomicAdd` has."
         }
         _ if is_strong(earlier.class) || is_strong(race.class) => {
             "an atomic is safe only against other atomics. Make the plain access atomic too, or do it before or after all of them."
+        }
+        _ if is_in_cluster && !is_update => {
+            "neither `__syncthreads()` nor a relaxed arrival orders the blocks of a cluster. Put `cluster.sync()` between the two. In a loop, one is also needed before the next iteration overwrites the data."
+        }
+        _ if !is_same_block && scene.kernel.has_cluster_barriers && !is_update => {
+            "`cluster.sync()` orders only the blocks of one cluster. Split the kernel in two, or hand over with `__threadfence()` and an atomic."
         }
         _ if !is_same_block && scene.kernel.has_fences => {
             "blocks are ordered only by a fence before a flag is set and another after it is seen, both with device scope. Each writer needs the first."

@@ -1,0 +1,61 @@
+//! What the race detector keeps for a whole cluster. One worker at a time runs a cluster, so its locks are free.
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use warpcheck_engine::memory::Spread;
+use warpcheck_engine::{Barrier, Mask};
+
+use super::super::scene::Scene;
+use super::history::Page;
+use super::judge::Judge;
+use super::knowledge::Knowledge;
+use super::order::Phases;
+use super::record::Record;
+
+pub(super) struct ClusterRaces {
+    pub blocks: Vec<u32>,
+    /// Its shared arrays then have their history here, where no block's barrier ends it.
+    pub shares_memory: bool,
+    pub barriers: Mutex<FxHashMap<Barrier, Phases>>,
+    /// What has been released within the cluster, by location.
+    pub releases: Mutex<FxHashMap<u64, Knowledge>>,
+    /// By shared array.
+    pages: Mutex<Vec<Vec<Page>>>,
+}
+
+impl ClusterRaces {
+    pub fn new(scene: &Scene, cluster: u64) -> Self {
+        let (config, size) = (&scene.config, scene.config.cluster_size());
+        let arrays = scene.kernel.shared_arrays.len() * size as usize;
+        Self {
+            blocks: (0..size).map(|rank| config.block_in_cluster(cluster, rank) as u32).collect(),
+            shares_memory: scene.kernel.shares_memory,
+            barriers: Mutex::default(),
+            releases: Mutex::default(),
+            pages: Mutex::new(std::iter::repeat_with(Vec::new).take(arrays).collect()),
+        }
+    }
+
+    pub fn has(&self, barrier: Barrier) -> bool {
+        barrier == Barrier::Cluster || self.shares_memory && matches!(barrier, Barrier::InMemory(..))
+    }
+
+    pub fn access(&self, array: u32, judge: &mut Judge<'_, '_>) {
+        let pages = &mut self.pages.lock()[array as usize];
+        judge.for_each_record(|judge, index, record| page(pages, index).add(index, record, Some(judge)));
+    }
+
+    /// Adds an access that needs no judging.
+    pub fn add(&self, array: u32, stamp: Record, start: u64, spread: Spread<'_>, lanes: &Mask) {
+        let pages = &mut self.pages.lock()[array as usize];
+        spread.for_each_run(lanes, |mut run| {
+            run.offset += start;
+            stamp.for_each_page(run, |index, record| page(pages, index).add(index, record, None));
+        });
+    }
+}
+
+fn page(pages: &mut Vec<Page>, index: usize) -> &mut Page {
+    pages.resize_with(pages.len().max(index + 1), Page::default);
+    &mut pages[index]
+}

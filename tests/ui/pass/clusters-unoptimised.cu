@@ -1,0 +1,3 @@
+// The same program as written, with real calls and generic addresses.
+//@ flags: -G
+#include "clusters.cu"
