@@ -5,23 +5,23 @@
 //! 2. So is one no larger than a few times what nudged arithmetic does to that element, in any of several replays.
 //! 3. So is one within the error that the element's trace shows, on the GPU and in sums added up in order.
 
-use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use warpcheck_engine::Device;
 use warpcheck_engine::memory::ByteState;
 use warpcheck_ptx::Type;
 
-use crate::replay::{Journal, Nudger, Replica};
-use crate::snapshot::{Pair, Source};
-use crate::trace::{Cone, Trace, trace};
+use crate::replay::{Checkpoint, Ensemble, Journal, Nudger, Replayed};
+use crate::snapshot::{Pair, Snapshot, Source};
+use crate::trace::{Cone, THREADS_TRACED, Trace, trace};
 use crate::value::{Value, last_place};
 
 const NUDGED_RUNS: u32 = 12;
 /// A difference may be this many times what a nudged run shows.
 const MARGIN: f64 = 4.0;
-/// Replicas that would take more memory than this are not kept from one snapshot to the next.
-const REPLICA_MEMORY: u64 = 256 << 20;
+/// This many numbers that nudging moves cannot all have been equal by chance.
+const TELLING_MOVES: usize = 64;
 /// After this many elements of a name have been explained by their long sums, the rest are taken to be like them.
 const TRACED_SINGLY: u32 = 6;
 /// Differences are traced afresh when they have grown this much, since a narrowed double shows only in a trace.
@@ -69,8 +69,7 @@ pub enum Cause {
 
 pub struct Judge {
     device: Arc<Device>,
-    /// By run. The first is not nudged. Measuring from it keeps whatever a replay gets wrong from passing for rounding.
-    replicas: BTreeMap<u32, Replica<Nudger>>,
+    ensemble: Ensemble,
 }
 
 /// A number that differs, and the furthest that a nudged run has moved it.
@@ -81,7 +80,27 @@ struct Suspect {
 
 impl Judge {
     pub fn new(device: Arc<Device>) -> Self {
-        Self { device, replicas: BTreeMap::new() }
+        Self { ensemble: Ensemble::new(Checkpoint::at_start(&device)), device }
+    }
+
+    /// A judge whose replays start shortly before `agreed`, a snapshot up to which the sides were equal to the bit.
+    ///
+    /// If nudging would have shown in that snapshot, the sides round alike, and no rounding from before it can matter.
+    pub fn since(&mut self, journal: &Journal, agreed: &Snapshot) -> Option<Self> {
+        let (position, _) = journal.go_back(agreed.source?.position, THREADS_TRACED)?;
+        // A shorter history is not worth the copies.
+        journal.go_back(position, THREADS_TRACED).filter(|(_, launch)| launch.number > 1)?;
+        let mut judge = Self { device: self.device.clone(), ensemble: self.ensemble.branch(journal, position)? };
+        let plain = judge.recall(journal, agreed)?;
+        let nudged = judge.replay(journal, agreed, 1..=1).next()?;
+        let size = agreed.shape.ty.bytes() as usize;
+        let moved = plain.chunks(size).zip(nudged.bytes.chunks(size)).filter(|(plain, nudged)| plain != nudged);
+        (moved.count() >= TELLING_MOVES).then_some(judge)
+    }
+
+    /// The snapshot as a replay has it.
+    pub fn recall(&mut self, journal: &Journal, gpu: &Snapshot) -> Option<Vec<u8>> {
+        self.replay(journal, gpu, 0..=0).next().map(|plain| plain.bytes)
     }
 
     /// `None` when the two agree, or differ by rounding about which there is nothing new to say.
@@ -118,24 +137,21 @@ impl Judge {
     /// Removes those that a nudged run moves far enough. Returns `None` if the runs say nothing about the rest.
     fn clear(&mut self, journal: &Journal, pair: &Pair<'_>, suspects: &mut Vec<Suspect>, margin: f64) -> Option<()> {
         let Some(&Suspect { index: first, .. }) = suspects.first() else { return Some(()) };
-        let plain = self.replay(journal, pair, 0)?;
+        let plain = self.recall(journal, pair.gpu)?;
         let unfaithfulness = Value::at(pair.ty(), &plain, first).distance(pair.on_gpu(first));
         if unfaithfulness > 100.0 * pair.distance(first) {
             return None;
         }
-        for run in 1..=NUDGED_RUNS {
-            let Some(nudged) = self.replay(journal, pair, run) else { continue };
+        for Replayed { bytes, nudger } in self.replay(journal, pair.gpu, 1..=NUDGED_RUNS) {
             suspects.retain_mut(|Suspect { index, moved }| {
-                *moved =
-                    moved.max(Value::at(pair.ty(), &nudged, *index).distance(Value::at(pair.ty(), &plain, *index)));
+                *moved = moved.max(Value::at(pair.ty(), &bytes, *index).distance(Value::at(pair.ty(), &plain, *index)));
                 pair.distance(*index) > margin * *moved
             });
-            let nudger = self.replicas.get(&run).map(|replica| replica.witness.lock());
-            match nudger {
-                _ if suspects.is_empty() => break,
-                Some(nudger) if nudger.has_missed && pair.on_gpu(first).last_place() > 0.0 => return None,
-                Some(nudger) if !nudger.has_nudged => break,
-                _ => {}
+            if !suspects.is_empty() && nudger.has_missed && pair.on_gpu(first).last_place() > 0.0 {
+                return None;
+            }
+            if suspects.is_empty() || !nudger.has_nudged {
+                break;
             }
         }
         Some(())
@@ -195,8 +211,9 @@ impl Judge {
         if verdict.cone(pair.ty()).is_some_and(|cone| is_narrowed(pair, index, &cone)) {
             verdict.cause = Cause::Narrowing;
         } else {
-            let runs = [0, 1, 2].map(|run| Some(Value::at(pair.ty(), &self.replay(journal, pair, run)?, index)));
-            let moves = runs.iter().filter_map(|&nudged| Some(nudged?.distance(runs[0]?)));
+            let plain = self.recall(journal, pair.gpu).map(|bytes| Value::at(pair.ty(), &bytes, index));
+            let nudged = self.replay(journal, pair.gpu, 1..=2).map(|run| Value::at(pair.ty(), &run.bytes, index));
+            let moves = nudged.filter_map(|nudged| Some(nudged.distance(plain?)));
             verdict.noise = moves.fold(0.0, f64::max) / Nudger::AMPLIFICATION;
         }
         Some(verdict)
@@ -211,21 +228,22 @@ impl Judge {
         index: usize,
     ) -> Verdict {
         let follow = |Source { address, position }| {
-            trace(&self.device, journal, position, address + pair.offset(index), pair.ty())
+            trace(&self.device, Some(&self.ensemble.start), journal, position, address + pair.offset(index), pair.ty())
         };
         Verdict { cause, differing, index, trace: pair.gpu.source.and_then(follow), noise: 0.0, is_estimated: true }
     }
 
-    /// The snapshot as a replay has it. Run 0 is not nudged.
-    fn replay(&mut self, journal: &Journal, pair: &Pair<'_>, run: u32) -> Option<Vec<u8>> {
-        let Source { address, position } = pair.gpu.source?;
-        let kept = self.replicas.remove(&run).filter(|replica| !replica.is_past(position));
-        let mut replica = kept.unwrap_or_else(|| Replica::new(&self.device, Nudger::new(run), run.into()));
-        let bytes = replica.bytes_at(journal, position, address..address + pair.gpu_bytes.len() as u64);
-        if run < 4 || u64::from(run) * journal.memory() < REPLICA_MEMORY {
-            self.replicas.insert(run, replica);
-        }
-        bytes
+    fn replay<'a>(
+        &'a mut self,
+        journal: &'a Journal,
+        gpu: &Snapshot,
+        runs: RangeInclusive<u32>,
+    ) -> impl Iterator<Item = Replayed> + use<'a> {
+        let len = gpu.shape.bytes().unwrap_or(0);
+        let replays = gpu
+            .source
+            .map(|Source { address, position }| self.ensemble.replay(journal, runs, position, address..address + len));
+        replays.into_iter().flatten()
     }
 }
 

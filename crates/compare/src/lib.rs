@@ -42,7 +42,6 @@ const MOST_FETCHES: usize = 64;
 pub struct Comparer {
     device: Arc<Device>,
     reporter: Arc<Reporter>,
-    spool: Arc<Spool>,
     /// Absent once something has gone wrong.
     state: Mutex<Option<State>>,
 }
@@ -73,10 +72,9 @@ impl Comparer {
     /// `is_late` says that kernels have run already.
     pub fn new(device: Arc<Device>, reporter: Arc<Reporter>, question: Option<Question>, is_late: bool) -> Self {
         let spool = Arc::new(Spool::new(MEMORY_BUDGET));
-        let pairing = Pairing::new(device.clone(), reporter.clone());
-        let state =
-            State { journal: Journal::new(spool.clone()), pairing, question, fetches: VecDeque::new(), is_late };
-        Self { device, reporter, spool, state: Mutex::new(Some(state)) }
+        let pairing = Pairing::new(device.clone(), reporter.clone(), spool.clone());
+        let state = State { journal: Journal::new(spool), pairing, question, fetches: VecDeque::new(), is_late };
+        Self { device, reporter, state: Mutex::new(Some(state)) }
     }
 
     /// The device must be idle if this is the GPU's side. `shape` must fit the data.
@@ -97,10 +95,10 @@ impl Comparer {
                 }
             };
             let source = source.filter(|_| !state.is_late);
-            let snapshot = Snapshot { shape, bytes: self.spool.keep(bytes)?, taken_at, source, gaps };
+            let snapshot = Snapshot { shape, taken_at, source, gaps };
             match side {
-                Side::Cpu => state.pairing.add_reference(name, snapshot),
-                Side::Gpu => state.pairing.add_result(name, snapshot),
+                Side::Cpu => state.pairing.add_reference(name, snapshot, bytes)?,
+                Side::Gpu => state.pairing.add_result(&state.journal, name, snapshot, bytes)?,
             }
             state.pairing.judge_what_is_paired(&state.journal)
         });

@@ -11,11 +11,11 @@ use warpcheck_alu::format_of;
 use warpcheck_engine::memory::Buffer;
 use warpcheck_engine::{Birth, Device};
 use warpcheck_ptx::Type;
-use warpcheck_report::{Finding, Kind, Level, Place, Reporter};
+use warpcheck_report::{Finding, Kind, Level, Place, Reporter, coordinates};
 
 use crate::replay::read;
 use crate::value::Value;
-use crate::words::story::{coordinates, spell};
+use crate::words::story::spell;
 
 const PIECE: u64 = 64 << 10;
 const MOST_OTHERS: usize = 3;

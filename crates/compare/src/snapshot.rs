@@ -7,7 +7,6 @@ use warpcheck_engine::memory::ByteState;
 use warpcheck_ptx::Type;
 use warpcheck_report::Place;
 
-use crate::spool::Kept;
 use crate::value::{Value, type_name};
 
 /// `count` elements, each of `parts` numbers.
@@ -43,7 +42,6 @@ impl Display for Shape {
 
 pub struct Snapshot {
     pub shape: Shape,
-    pub bytes: Kept,
     pub taken_at: Place,
     pub source: Option<Source>,
     /// The runs of bytes that are not defined.
@@ -105,9 +103,6 @@ impl Pair<'_> {
 
     /// The numbers that differ, but for those spoilt by a fault that has been reported already.
     pub fn differences(&self) -> Vec<usize> {
-        if self.gpu_bytes == self.cpu_bytes {
-            return Vec::new();
-        }
         (0..self.len())
             .filter(|&index| self.distance(index) != 0.0 && self.state(index) != ByteState::Excused)
             .collect()

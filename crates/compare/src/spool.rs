@@ -10,36 +10,48 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 pub struct Spool {
     budget: usize,
     in_memory: Arc<AtomicUsize>,
-    file: Mutex<Option<Arc<File>>>,
-    file_len: AtomicU64,
+    disk: Mutex<Option<Arc<Disk>>>,
+}
+
+pub struct Disk {
+    file: File,
+    len: AtomicU64,
+    /// The offsets of what has been dropped, by length. A program's snapshots have few lengths.
+    free: Mutex<FxHashMap<usize, Vec<u64>>>,
 }
 
 pub enum Kept {
     Memory { bytes: Vec<u8>, total: Arc<AtomicUsize> },
-    Disk { file: Arc<File>, offset: u64, len: usize },
+    Disk { disk: Arc<Disk>, offset: u64, len: usize },
 }
 
 impl Spool {
     pub fn new(budget: usize) -> Self {
-        Self { budget, in_memory: Arc::default(), file: Mutex::default(), file_len: AtomicU64::default() }
+        Self { budget, in_memory: Arc::default(), disk: Mutex::default() }
     }
 
     pub fn keep(&self, bytes: Cow<'_, [u8]>) -> io::Result<Kept> {
-        if self.in_memory.load(Relaxed) + bytes.len() <= self.budget {
-            self.in_memory.fetch_add(bytes.len(), Relaxed);
+        let len = bytes.len();
+        if self.in_memory.load(Relaxed) + len <= self.budget {
+            self.in_memory.fetch_add(len, Relaxed);
             return Ok(Kept::Memory { bytes: bytes.into_owned(), total: self.in_memory.clone() });
         }
-        let file = match &mut *self.file.lock() {
-            Some(file) => file.clone(),
-            absent => absent.insert(Arc::new(tempfile::tempfile_in(folder())?)).clone(),
+        let disk = match &mut *self.disk.lock() {
+            Some(disk) => disk.clone(),
+            absent => {
+                let file = tempfile::tempfile_in(folder())?;
+                absent.insert(Arc::new(Disk { file, len: 0.into(), free: Mutex::default() })).clone()
+            }
         };
-        let offset = self.file_len.fetch_add(bytes.len() as u64, Relaxed);
-        file.write_all_at(&bytes, offset)?;
-        Ok(Kept::Disk { file, offset, len: bytes.len() })
+        let freed = disk.free.lock().get_mut(&len).and_then(Vec::pop);
+        let offset = freed.unwrap_or_else(|| disk.len.fetch_add(len as u64, Relaxed));
+        disk.file.write_all_at(&bytes, offset)?;
+        Ok(Kept::Disk { disk, offset, len })
     }
 }
 
@@ -52,9 +64,9 @@ impl Kept {
     pub fn bytes(&self) -> io::Result<Cow<'_, [u8]>> {
         match self {
             Self::Memory { bytes, .. } => Ok(bytes.into()),
-            Self::Disk { file, offset, len } => {
+            Self::Disk { disk, offset, len } => {
                 let mut bytes = vec![0; *len];
-                file.read_exact_at(&mut bytes, *offset)?;
+                disk.file.read_exact_at(&mut bytes, *offset)?;
                 Ok(bytes.into())
             }
         }
@@ -63,8 +75,9 @@ impl Kept {
 
 impl Drop for Kept {
     fn drop(&mut self) {
-        if let Self::Memory { bytes, total } = self {
-            total.fetch_sub(bytes.len(), Relaxed);
+        match self {
+            Self::Memory { bytes, total } => _ = total.fetch_sub(bytes.len(), Relaxed),
+            Self::Disk { disk, offset, len } => disk.free.lock().entry(*len).or_default().push(*offset),
         }
     }
 }
@@ -81,5 +94,14 @@ mod tests {
         assert!((0..).zip(&kept).all(|(byte, kept)| *kept.bytes().unwrap() == [byte; 100]));
         kept.clear();
         assert!(matches!(spool.keep(vec![0; 250].into()), Ok(Kept::Memory { .. })));
+    }
+
+    #[test]
+    fn room_on_disk_is_used_again() {
+        let spool = Spool::new(0);
+        for byte in 0..5 {
+            assert_eq!(*spool.keep(vec![byte; 100].into()).unwrap().bytes().unwrap(), [byte; 100]);
+        }
+        assert_eq!(spool.disk.lock().as_ref().unwrap().file.metadata().unwrap().len(), 100);
     }
 }

@@ -1,6 +1,7 @@
 //! `warpcheck why`: the story of one element of the buffer that is allocated or copied back at some line.
 
 use std::io;
+use std::sync::Arc;
 
 use warpcheck_engine::Device;
 use warpcheck_ptx::Type;
@@ -38,7 +39,7 @@ impl Question {
         }
     }
 
-    pub(crate) fn answer(mut self, device: &Device, journal: &mut Journal, reporter: &Reporter) -> io::Result<()> {
+    pub(crate) fn answer(mut self, device: &Arc<Device>, journal: &mut Journal, reporter: &Reporter) -> io::Result<()> {
         journal.catch_up(device)?;
         if self.occasions.is_empty() {
             self.note_allocations(journal);
@@ -76,7 +77,7 @@ impl Question {
         }
     }
 
-    fn finding(&self, device: &Device, journal: &Journal) -> Result<Finding, String> {
+    fn finding(&self, device: &Arc<Device>, journal: &Journal) -> Result<Finding, String> {
         let (Why { line, element, .. }, times) = (&self.why, self.occasions.len());
         let nth = self.why.nth.unwrap_or(times);
         let Occasion { source, len, place } = self.occasions.get(nth.wrapping_sub(1)).ok_or_else(|| match times {
@@ -91,7 +92,7 @@ impl Question {
                     type_name(ty)
                 ));
             }
-            let trace = trace(device, journal, source.position, source.address + element * size, ty);
+            let trace = trace(device, None, journal, source.position, source.address + element * size, ty);
             trace.ok_or_else(|| {
                 "the launches cannot be run again on their own, as when one waits for the host".to_owned()
             })

@@ -4,12 +4,14 @@
 
 mod finding;
 mod kind;
+mod phrases;
 mod record;
 mod reporter;
 mod settings;
 
 pub use finding::{Finding, Frame, HostStack, Label, Level, Note, Picture, Place};
 pub use kind::Kind;
+pub use phrases::{coordinates, counted};
 pub use record::{LoadedObject, Record};
 pub use reporter::{Reporter, Sink};
-pub use settings::{KEPT_SOURCES, NVRTC_VARIABLE, RUN_DIR_VARIABLE, SETTINGS_FILE, Settings, Skip, Why};
+pub use settings::{INTACT_FILE, KEPT_SOURCES, NVRTC_VARIABLE, RUN_DIR_VARIABLE, SETTINGS_FILE, Settings, Skip, Why};

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 /// Names the folder that holds [`SETTINGS_FILE`] and receives each process's records.
 pub const RUN_DIR_VARIABLE: &str = "WARPCHECK_RUN_DIR";
 pub const SETTINGS_FILE: &str = "settings.json";
+/// A process that cannot write a record deletes this file from the run's folder, which works on a full disk too.
+pub const INTACT_FILE: &str = "intact";
 /// The folder in the run's folder that receives the sources compiled at run time.
 pub const KEPT_SOURCES: &str = "sources";
 /// Names NVIDIA's NVRTC library, which ours passes calls on to.

@@ -4,7 +4,8 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use warpcheck_engine::{Kernel, LaunchConfig, Mask, Object, Site};
-use warpcheck_report::{Finding, Picture, Place, Reporter, Skip};
+pub(super) use warpcheck_report::counted;
+use warpcheck_report::{Finding, Picture, Place, Reporter, Skip, coordinates};
 
 pub(super) struct Scene {
     pub kernel: Arc<Kernel>,
@@ -28,8 +29,8 @@ impl Scene {
     }
 
     pub fn thread(&self, block: u64, lane: usize) -> String {
-        let triple = |[x, y, z]: [u32; 3]| format!("({x},{y},{z})");
-        format!("thread {} of block {}", triple(self.config.thread_index(lane)), triple(self.config.block_index(block)))
+        let [thread, block] = [self.config.thread_index(lane), self.config.block_index(block)].map(coordinates);
+        format!("thread {thread} of block {block}")
     }
 
     /// Names the first of `lanes`, the kernel, and how many more there are.
@@ -98,10 +99,6 @@ pub(super) fn element(offset: i64, size: u32) -> String {
     } else {
         format!("byte {offset}")
     }
-}
-
-pub(super) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(super) fn picture_of_element(caption: &str, object: &Object, offset: i64, size: u32) -> Picture {

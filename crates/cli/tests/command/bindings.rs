@@ -49,10 +49,22 @@ fn a_kernel_in_a_python_string_has_the_scripts_lines() {
 
 #[test]
 #[ignore = "downloads and compiles cudarc"]
-fn a_kernel_in_a_rust_string_has_the_programs_lines() {
+fn rust_programs_get_their_own_lines_and_can_compare() {
     let folder = Folder::new();
     let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/cudarc");
     folder.run(&format!("cargo build --manifest-path FIXTURES/cudarc/Cargo.toml --target-dir '{target}'")).exits(0);
     let answer = folder.run(&format!("warpcheck run '{target}/debug/with-cudarc'"));
     answer.exits(1).says("first 7").says("error[out-of-bounds]").says("main.rs:5:").says("main.rs:16");
+    let compared = folder.run(&format!("warpcheck run '{target}/debug/compare'"));
+    compared.exits(1).says("`pressure` first differs: snapshot 1, element 2 is 4.0 on the GPU and 3.0 on the CPU");
+}
+
+#[test]
+fn the_manuals_rust_example_is_the_one_that_is_run() {
+    let page = include_str!("../../../../docs/comparing.md");
+    let program = include_str!("../../../../tests/fixtures/cudarc/src/bin/compare.rs");
+    let example = page.split_once("```rust\n").unwrap().1.split_once("```").unwrap().0;
+    for line in example.lines().filter(|line| !line.starts_with("//")) {
+        assert!(program.contains(line), "{line}");
+    }
 }

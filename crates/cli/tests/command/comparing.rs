@@ -43,6 +43,15 @@ fn the_order_of_a_sum_is_rounding_and_a_lost_term_is_not() {
     }
 }
 
+#[test]
+fn a_late_fault_is_found_among_more_snapshots_than_are_kept() {
+    let folder = Folder::new();
+    folder.run("warpcheck nvcc -O2 FIXTURES/long-run.cu -o long-run").exits(0);
+    let answer = folder.run("warpcheck run sh -c 'ulimit -f 1000; exec ./long-run 78'").exits(1);
+    let answer = answer.says("`field` first differs: snapshot 78, element 1234 is").says("only this element");
+    answer.says("= 0.0001864276, stored by").says("launch 78").says("happened 3 times");
+}
+
 const SNAPSHOTS: &str = "warpcheck run FIXTURES/snapshots.cu --";
 
 #[test]

@@ -185,6 +185,25 @@ impl Journal {
         self.known.values().map(|known| known.buffer.allocation.len).sum()
     }
 
+    /// The launches among the first `position` events, latest first, each with its own position.
+    pub fn launches_before(&self, position: usize) -> impl Iterator<Item = (usize, &LaunchRecord)> {
+        self.events[..position].iter().enumerate().rev().filter_map(|(position, event)| match event {
+            Event::Launch(launch) => Some((position, &**launch)),
+            _ => None,
+        })
+    }
+
+    /// The launch from which on `threads` threads have run by `position`, or else the first.
+    pub fn go_back(&self, position: usize, threads: u64) -> Option<(usize, &LaunchRecord)> {
+        let mut total = 0u64;
+        let within = self.launches_before(position).take_while(|(_, launch)| {
+            let before = total;
+            total = total.saturating_add(launch.config.blocks().saturating_mul(launch.config.threads() as u64));
+            before < threads
+        });
+        within.last()
+    }
+
     /// The allocation that held `address` at some time.
     pub fn allocation_at(&self, address: u64) -> Option<&Arc<Allocation>> {
         self.events.iter().find_map(|event| match event {

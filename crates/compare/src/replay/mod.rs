@@ -1,9 +1,11 @@
 //! Runs the program's GPU work again, on another device and without its host code.
 
+mod ensemble;
 mod journal;
 mod nudge;
 mod replica;
 
+pub use ensemble::{Ensemble, Replayed};
 pub use journal::{Event, Journal, LaunchRecord, read};
 pub use nudge::Nudger;
-pub use replica::{Replica, Witness};
+pub use replica::{Checkpoint, Replica, Witness};

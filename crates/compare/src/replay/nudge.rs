@@ -16,6 +16,7 @@ use crate::trace::Meaning;
 /// How many last places an operand moves at most.
 const REACH: u32 = 4;
 
+#[derive(Clone, Copy)]
 pub struct Nudger {
     /// Zero leaves the arithmetic as it is.
     seed: u32,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use warpcheck_engine::memory::{Buffer, Located};
+use warpcheck_engine::memory::{Buffer, Located, MemoryKind};
 use warpcheck_engine::{Device, Launch, LaunchConfig, Outcome, Probe, StopReason, Turn};
 
 use super::{Event, Journal, LaunchRecord, read};
@@ -25,6 +25,19 @@ pub trait Witness: Probe + 'static {
     fn overwritten(&mut self, _to: Range<u64>, _from: Option<u64>) {}
 }
 
+/// The memory after some events of the journal, from which replays can start.
+pub struct Checkpoint {
+    /// At the start this is the program's own, of which only the limits count.
+    device: Arc<Device>,
+    pub position: usize,
+}
+
+impl Checkpoint {
+    pub fn at_start(original: &Arc<Device>) -> Self {
+        Self { device: original.clone(), position: 0 }
+    }
+}
+
 pub struct Replica<W> {
     pub witness: Arc<Mutex<W>>,
     device: Option<Arc<Device>>,
@@ -34,8 +47,9 @@ pub struct Replica<W> {
 }
 
 impl<W: Witness> Replica<W> {
-    pub fn new(original: &Device, witness: W, seed: u64) -> Self {
-        Self { witness: Arc::new(Mutex::new(witness)), device: Some(original.blank_copy()), seed, position: 0 }
+    pub fn new(start: &Checkpoint, witness: W, seed: u64) -> Self {
+        let device = if start.position == 0 { Some(start.device.blank_copy()) } else { copy_of(&start.device) };
+        Self { witness: Arc::new(Mutex::new(witness)), device, seed, position: start.position }
     }
 
     pub fn is_past(&self, position: usize) -> bool {
@@ -44,11 +58,19 @@ impl<W: Witness> Replica<W> {
 
     /// The bytes at `addresses` after the first `position` events, or `None` if the replay cannot get there.
     pub fn bytes_at(&mut self, journal: &Journal, position: usize, addresses: Range<u64>) -> Option<Vec<u8>> {
+        let (buffer, offset) = locate(self.advance(journal, position)?, addresses.start)?;
+        Some(read(&buffer, offset..offset + (addresses.end - addresses.start)))
+    }
+
+    pub fn checkpoint(&mut self, journal: &Journal, position: usize) -> Option<Checkpoint> {
+        Some(Checkpoint { device: copy_of(self.advance(journal, position)?)?, position })
+    }
+
+    fn advance(&mut self, journal: &Journal, position: usize) -> Option<&Device> {
         let device = self.device.take()?;
         let start = std::mem::replace(&mut self.position, position);
-        journal.events[start..position].iter().try_for_each(|event| self.follow(&device, event))?;
-        let (buffer, offset) = locate(self.device.insert(device), addresses.start)?;
-        Some(read(&buffer, offset..offset + (addresses.end - addresses.start)))
+        journal.events.get(start..position)?.iter().try_for_each(|event| self.follow(&device, event))?;
+        Some(self.device.insert(device))
     }
 
     fn follow(&self, device: &Arc<Device>, event: &Event) -> Option<()> {
@@ -98,6 +120,19 @@ impl<W: Witness> Replica<W> {
             }
         }
     }
+}
+
+/// `None` while blocks of the device heap are alive, since the heap's own state cannot be copied.
+fn copy_of(device: &Device) -> Option<Arc<Device>> {
+    let copy = device.blank_copy();
+    for buffer in device.memory.buffers() {
+        let allocation = Some(&buffer.allocation).filter(|allocation| allocation.kind != MemoryKind::Heap)?;
+        copy.memory.imitate(allocation).ok()?;
+        if allocation.len > 0 {
+            locate(&copy, allocation.base)?.0.copy_from(0, &buffer, 0, allocation.len);
+        }
+    }
+    Some(copy)
 }
 
 fn locate(device: &Device, address: u64) -> Option<(Arc<Buffer>, u64)> {

@@ -6,6 +6,8 @@ mod sum;
 mod tape;
 mod tracer;
 
+use std::sync::Arc;
+
 pub use cone::Cone;
 pub use meaning::Meaning;
 pub use tape::{Id, Tape, View};
@@ -13,10 +15,10 @@ use warpcheck_engine::Device;
 use warpcheck_ptx::Type;
 
 use self::tracer::Tracer;
-use crate::replay::{Event, Journal, Replica};
+use crate::replay::{Checkpoint, Journal, Replica};
 
 /// Tracing starts no earlier than this many threads before the value's time, unless the value was stored earlier.
-const THREADS_TRACED: u64 = 4 << 20;
+pub const THREADS_TRACED: u64 = 4 << 20;
 
 pub struct Trace {
     pub tape: Tape,
@@ -28,12 +30,23 @@ pub struct Trace {
     pub is_partial: bool,
 }
 
-/// The history of the number of type `ty` at `address`, after the first `position` events of the journal.
-pub fn trace(device: &Device, journal: &Journal, position: usize, address: u64, ty: Type) -> Option<Trace> {
+/// The history of the number of type `ty` at `address`, after the first `position` events of the journal. The
+/// replay begins at `shortcut` if that is early enough.
+pub fn trace(
+    device: &Arc<Device>,
+    shortcut: Option<&Checkpoint>,
+    journal: &Journal,
+    position: usize,
+    address: u64,
+    ty: Type,
+) -> Option<Trace> {
+    let beginning = Checkpoint::at_start(device);
     let (mut threads, mut last_node) = (THREADS_TRACED, Id::MAX);
     loop {
-        let first_launch = first_launch(&journal.events[..position], threads);
-        let mut replica = Replica::new(device, Tracer::new(first_launch, last_node, ty), 0);
+        let (first_event, first_launch) =
+            journal.go_back(position, threads).map_or((0, 1), |(at, launch)| (at, launch.number));
+        let start = shortcut.filter(|shortcut| shortcut.position <= first_event).unwrap_or(&beginning);
+        let mut replica = Replica::new(start, Tracer::new(first_launch, last_node, ty), 0);
         let bytes = replica.bytes_at(journal, position, address..address + u64::from(ty.bytes()))?;
         let bits = crate::value::Value::at(ty, &bytes, 0).bits;
         let mut tracer = replica.witness.lock();
@@ -45,17 +58,4 @@ pub fn trace(device: &Device, journal: &Journal, position: usize, address: u64, 
             store => return Some(Trace { tape, store, bits, is_partial: first_launch > 1 || tracer.has_missed }),
         }
     }
-}
-
-/// The earliest launch from which on no more than `threads` threads ran, or else the last.
-fn first_launch(events: &[Event], threads: u64) -> u64 {
-    let launches = events.iter().rev().filter_map(|event| if let Event::Launch(it) = event { Some(it) } else { None });
-    let mut total = 0u64;
-    let within = launches.take_while(|launch| {
-        let size = launch.config.blocks().saturating_mul(launch.config.threads() as u64);
-        let before = total;
-        total = total.saturating_add(size);
-        before < threads
-    });
-    within.last().map_or(1, |launch| launch.number)
 }

@@ -160,8 +160,7 @@ fn nearer_side(gpu: Value, cpu: Value, cone: &Cone<'_>) -> Vec<String> {
     notes
 }
 
-pub fn unlike(pair: &Pair<'_>) -> Finding {
-    let Pair { name, number, gpu, cpu, .. } = pair;
+pub fn unlike(name: &str, number: u64, gpu: &Snapshot, cpu: &Snapshot) -> Finding {
     let what = if (gpu.shape.ty, gpu.shape.parts) == (cpu.shape.ty, cpu.shape.parts) { "count" } else { "type" };
     let message =
         format!("snapshot {number} of `{name}` has a different {what} on the two sides, and was not compared");

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpcheck_engine::memory::window;
 use warpcheck_ptx::Type;
-use warpcheck_report::{Finding, Label, Place};
+use warpcheck_report::{Finding, Label, Place, coordinates};
 
 use crate::replay::Journal;
 use crate::trace::{Id, Meaning, View};
@@ -216,10 +216,6 @@ pub fn thread_name(view: View<'_>) -> (String, String) {
         format!("thread {}", coordinates(config.thread_index(index % threads))),
         format!("block {}", coordinates(config.block_index((index / threads) as u64))),
     )
-}
-
-pub fn coordinates([x, y, z]: [u32; 3]) -> String {
-    format!("({x},{y},{z})")
 }
 
 /// The operation that first made the NaN or the infinity that `root` holds, or the load that brought it in.
