@@ -15,8 +15,10 @@
 extern "C" {
 #endif
 __attribute__((weak)) int warpcheck_begin(void);
-__attribute__((weak)) int warpcheck_reference(const char *name, const void *data, size_t count, const char *type, size_t parts);
-__attribute__((weak)) int warpcheck_compare(const char *name, const void *data, size_t count, const char *type, size_t parts);
+__attribute__((weak)) int warpcheck_reference(const char *name, const void *data, size_t count, const char *type,
+                                              size_t parts);
+__attribute__((weak)) int warpcheck_compare(const char *name, const void *data, size_t count, const char *type,
+                                            size_t parts);
 __attribute__((weak)) int warpcheck_tolerance(const char *name, double relative, double absolute);
 #ifdef __cplusplus
 }
@@ -53,16 +55,27 @@ namespace warpcheck {
 namespace detail {
 
 // This is initialised before `main`, and only in a program that calls `compare`.
-template <class T> struct Noting { static const bool has_begun; };
+template <class T> struct Noting {
+    static const bool has_begun;
+};
 template <class T> const bool Noting<T>::has_begun = (warpcheck_begin(), true);
 
 template <class T, class = void> struct Number {
-    static_assert(sizeof(T) == 0, "warpcheck compares integers, halves, floats, doubles, and complex or vector types of them");
+    static_assert(sizeof(T) == 0,
+                  "warpcheck compares integers, halves, floats, doubles, and complex or vector types of them");
 };
-template <> struct Number<__half> { static const char *name() { return "f16"; } };
-template <> struct Number<__nv_bfloat16> { static const char *name() { return "bf16"; } };
-template <> struct Number<float> { static const char *name() { return "f32"; } };
-template <> struct Number<double> { static const char *name() { return "f64"; } };
+template <> struct Number<__half> {
+    static const char *name() { return "f16"; }
+};
+template <> struct Number<__nv_bfloat16> {
+    static const char *name() { return "bf16"; }
+};
+template <> struct Number<float> {
+    static const char *name() { return "f32"; }
+};
+template <> struct Number<double> {
+    static const char *name() { return "f64"; }
+};
 template <class T> struct Number<T, typename std::enable_if<std::is_integral<T>::value && sizeof(T) <= 8>::type> {
     static const char *name() {
         static const char *const names[2][4] = {{"u8", "u16", "u32", "u64"}, {"i8", "i16", "i32", "i64"}};
@@ -70,7 +83,8 @@ template <class T> struct Number<T, typename std::enable_if<std::is_integral<T>:
     }
 };
 template <class T>
-struct Number<T, typename std::enable_if<std::is_enum<T>::value>::type> : Number<typename std::underlying_type<T>::type> {};
+struct Number<T, typename std::enable_if<std::is_enum<T>::value>::type>
+    : Number<typename std::underlying_type<T>::type> {};
 
 // The type of T's parts, when they are all that T holds. Otherwise T itself. The overload of highest rank wins.
 template <int N> struct Rank : Rank<N - 1> {};
@@ -85,7 +99,7 @@ template <class T> auto part(const T &t, Rank<1>) -> Whole<T, decltype(alike(t.r
 template <class T> T part(const T &, Rank<0>);
 template <class T> using Part = decltype(part(std::declval<T>(), Rank<5>()));
 
-}  // namespace detail
+} // namespace detail
 
 template <class T> void reference(const char *name, const T *data, size_t count) {
     using Part = detail::Part<T>;
@@ -121,5 +135,5 @@ inline void *take_back(void *pointer, CUstream_st *stream = nullptr) {
     return (void)stream, pointer;
 }
 
-}  // namespace warpcheck
+} // namespace warpcheck
 #endif

@@ -16,14 +16,16 @@ static void give_up(const char *reason) {
 }
 
 __attribute__((constructor)) static void relaunch(int count, char **arguments) {
-    if (getenv("WARPCHECK_RUN_DIR")) give_up("LD_LIBRARY_PATH was reset, so the program cannot load warpcheck's library");
+    if (getenv("WARPCHECK_RUN_DIR"))
+        give_up("LD_LIBRARY_PATH was reset, so the program cannot load warpcheck's library");
     // A library that dlopen is still loading is not yet in the global scope. Its program has done work already.
     if (!dlsym(dlopen(NULL, RTLD_LAZY), "warpcheck_binary"))
         give_up("this library was built for warpcheck; start its program with `warpcheck run`");
 
     static char program[PATH_MAX];
     const char **command = calloc(count + 4, sizeof *command);
-    if (!command || readlink("/proc/self/exe", program, sizeof program - 1) < 0) give_up("cannot find the program's file");
+    if (!command || readlink("/proc/self/exe", program, sizeof program - 1) < 0)
+        give_up("cannot find the program's file");
     command[0] = warpcheck_binary;
     command[1] = "run";
     command[2] = program;
