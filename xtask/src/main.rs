@@ -31,7 +31,7 @@ fn main() -> ExitCode {
 }
 
 fn build_library(profile: &str) -> io::Result<()> {
-    println!("{}", library::build(workspace(), &target_dir(), profile)?.display());
+    println!("{}", library::build(&workspace(), &target_dir(), profile)?.display());
     Ok(())
 }
 
@@ -51,13 +51,15 @@ fn bench(options: &[&str]) -> io::Result<()> {
 }
 
 fn cargo(arguments: &str) -> Command {
-    let mut cargo = library::cargo(workspace());
+    let mut cargo = library::cargo(&workspace());
     cargo.args(arguments.split(' '));
     cargo
 }
 
-fn workspace() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
+/// Asked at run time, since cargo does not build xtask again when a target folder is moved to another checkout.
+fn workspace() -> PathBuf {
+    let package = env::var_os("CARGO_MANIFEST_DIR").expect("cargo starts xtask");
+    Path::new(&package).parent().expect("xtask lies in the workspace").to_owned()
 }
 
 fn target_dir() -> PathBuf {
