@@ -43,10 +43,10 @@ pub fn doctor(args: ToolkitArgs) -> u8 {
 }
 
 fn line(subject: &str, if_missing: &str, finding: Result<String, impl std::fmt::Display>) -> bool {
-    match &finding {
+    let _ = match &finding {
         Ok(what) => print(format_args!("{:10}{subject}: {what}\n", "ok")),
         Err(why) => print(format_args!("{if_missing:10}{subject}: {why:#}\n")),
-    }
+    };
     finding.is_ok()
 }
 

@@ -6,6 +6,7 @@ mod check;
 mod compile;
 mod doctor;
 mod elf;
+mod files;
 mod library;
 mod merge;
 mod output;
@@ -51,7 +52,7 @@ fn dispatch() -> Result<u8> {
             run.check.question = Some(question);
             run::run(&run)
         }
-        Command::Header => print(include_str!("../include/warpcheck.h")),
+        Command::Header => print(toolkit::StandIn::HEADER),
         Command::ComputeSanitizer(args) => sanitizer::run(*args),
         Command::Merge { inputs, report } => merge::merge(&inputs, &report),
         Command::Doctor(toolkit) => Ok(doctor::doctor(toolkit)),
@@ -71,6 +72,5 @@ fn dispatch() -> Result<u8> {
 }
 
 fn print(text: &str) -> Result<u8> {
-    output::print(text);
-    Ok(0)
+    output::print(text).map(|()| 0)
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use warpcheck_render::{Diagnostic, Repeats, Report};
 
 use crate::args::ReportArgs;
+use crate::files::is_same_file;
 use crate::output::{Output, read_sarif};
 
 pub fn merge(inputs: &[PathBuf], args: &ReportArgs) -> Result<u8> {
@@ -16,6 +17,10 @@ pub fn merge(inputs: &[PathBuf], args: &ReportArgs) -> Result<u8> {
     for input in inputs {
         let known = files.len();
         collect(input, &mut files).with_context(|| format!("cannot read {}", input.display()))?;
+        if input.is_dir() {
+            // The result of an earlier merge would bring back what has been fixed since.
+            files.extract_if(known.., |file| is_same_file(Some(file), args.sarif.as_deref())).for_each(drop);
+        }
         ensure!(files.len() > known, "there is no .sarif file in {}", input.display());
     }
     files.sort();
@@ -44,7 +49,9 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     }
     for entry in fs::read_dir(path)? {
         let entry = entry?;
-        if entry.file_type()?.is_dir() || entry.path().extension().is_some_and(|extension| extension == "sarif") {
+        if entry.file_type()?.is_dir()
+            || entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sarif"))
+        {
             collect(&entry.path(), files)?;
         }
     }

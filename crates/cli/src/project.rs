@@ -20,7 +20,10 @@ impl Project {
         let here = env::current_dir().context("cannot find the current folder")?;
         let is_root = |folder: &&Path| [CONFIG_FILE, ".git"].iter().any(|mark| folder.join(mark).exists());
         let root = match named_root {
-            Some(root) => root.canonicalize().with_context(|| format!("cannot use --root {}", root.display()))?,
+            Some(root) => {
+                let folder = root.canonicalize().ok().filter(|folder| folder.is_dir());
+                folder.with_context(|| format!("--root {} is not a folder", root.display()))?
+            }
             None => here.ancestors().find(is_root).unwrap_or(&here).to_owned(),
         };
         Ok(Self { from_root: Sources::new(root), from_here: Sources::new(here) })

@@ -69,7 +69,10 @@ fn find_program(name: &Path) -> Result<PathBuf> {
         ensure!(which::which(&path).is_ok(), "{} is {hint}", name.display());
         return Ok(path);
     }
-    which::which(name).ok().with_context(|| format!("there is no file or program named {}", name.display()))
+    which::which(name).ok().with_context(|| match name.is_dir() {
+        true => format!("{} is a folder; name its source files, or build it with `warpcheck cmake`", name.display()),
+        false => format!("there is no file or program named {}", name.display()),
+    })
 }
 
 fn add_build_findings(report: &mut Report, built: &Built, args: &RunArgs, suppressions: &mut Suppressions) {

@@ -9,12 +9,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::{Args, ValueEnum};
-use warpcheck_render::{Report, Sources, counted, terminal};
-use warpcheck_report::{Kind, Level};
+use warpcheck_render::{Report, Sources, terminal};
+use warpcheck_report::{Kind, Level, counted};
 
 use crate::args::{CheckArgs, ReportArgs, RunArgs, ToolkitArgs, parse_regex};
 use crate::check::Checked;
-use crate::output::{Output, destination, exit_status, write_whole};
+use crate::files::{destination, write_whole};
+use crate::output::{Output, exit_status};
 use crate::run::examine;
 
 const PREFIX: &str = "=========";

@@ -35,8 +35,7 @@ impl Question {
         let line = format!("{}:{line}", file.display());
         ensure!(
             !code.is_empty(),
-            "{} has no host code for {line}; check the line, and that it was built with -g",
-            program.display()
+            "the program has no host code for {line}; name a line that allocates or copies a buffer, in a build with -g"
         );
         Ok(Why {
             line,

@@ -12,5 +12,5 @@ mod sources;
 pub mod terminal;
 
 pub use merge::{Repeats, merge};
-pub use report::{Diagnostic, Location, Report, Span, Summary, counted};
+pub use report::{Diagnostic, Location, Report, Span, Summary};
 pub use sources::Sources;

@@ -4,11 +4,11 @@
 //! unordered pair of lines. The gravest of a group speaks for it, and the lines of the others become related lines.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use warpcheck_report::Kind;
 
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, Location, Span};
 
 /// What the counts of equal findings mean.
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ const MOST_SPANS: usize = 24;
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
     Cause(String),
-    Lines(Vec<(String, u32)>),
+    Lines(BTreeSet<(String, u32)>),
     Wording(String),
 }
 
@@ -45,33 +45,39 @@ pub fn merge(mut diagnostics: Vec<Diagnostic>, repeats: Repeats) -> Vec<Diagnost
             None => merged.push(diagnostic),
         }
     }
+    for diagnostic in &mut merged {
+        let mut seen = BTreeSet::from([lines(&Vec::from_iter(diagnostic.sides().cloned()))]);
+        diagnostic.folded.retain(|sides| seen.insert(lines(sides)));
+    }
     merged
 }
 
 fn identities(diagnostic: &Diagnostic) -> impl Iterator<Item = Identity> {
-    let mut lines: Vec<_> = diagnostic
-        .sides()
-        .map(|at| (if at.file.is_empty() { &at.function } else { &at.file }.clone(), at.line))
-        .collect();
-    lines.sort();
-    lines.dedup();
     // One helper may take the snapshots of many names.
     let is_at_snapshot = matches!(diagnostic.kind, Kind::Mismatch | Kind::Rounding) && diagnostic.kernel.is_none();
-    let place = if lines.is_empty() || is_at_snapshot {
-        Identity::Wording(diagnostic.message.clone())
-    } else {
-        Identity::Lines(lines)
-    };
-    std::iter::once(place).chain(diagnostic.cause.clone().map(Identity::Cause))
+    let places = diagnostic.all_sides().map(move |sides| {
+        if sides.is_empty() || is_at_snapshot {
+            Identity::Wording(diagnostic.message.clone())
+        } else {
+            Identity::Lines(lines(&sides))
+        }
+    });
+    places.chain(diagnostic.cause.clone().map(Identity::Cause))
 }
 
-fn fold(first: &mut Diagnostic, other: Diagnostic, repeats: Repeats) {
+fn lines(sides: &[Location]) -> BTreeSet<(String, u32)> {
+    sides.iter().map(|at| (if at.file.is_empty() { &at.function } else { &at.file }.clone(), at.line)).collect()
+}
+
+fn fold(first: &mut Diagnostic, mut other: Diagnostic, repeats: Repeats) {
     // A note that shares an error's line is no repeat of the error.
     if other.level == first.level {
         first.count = match repeats {
             Repeats::Add => first.count.saturating_add(other.count),
             Repeats::Largest => first.count.max(other.count),
         };
+        first.folded.extend(other.all_sides());
+        first.line_prints.append(&mut other.line_prints);
     }
     for label in std::iter::once(other.primary).chain(other.related) {
         if !first.labels().any(|shown| starts_alike(shown, &label, 1)) {
@@ -103,7 +109,6 @@ mod tests {
     use warpcheck_report::Level;
 
     use super::*;
-    use crate::Location;
 
     fn span(line: u32) -> Span {
         Span { text: String::new(), stack: vec![Location { file: "a.cu".into(), line, ..Location::default() }] }
@@ -136,6 +141,15 @@ mod tests {
         let found = [3, 4, 5].map(|line| Diagnostic { cause: Some("x".into()), ..at(Kind::OutOfBounds, line, &[]) });
         assert_eq!(outline(found.to_vec(), Repeats::Add), [(vec![3, 4, 5], 3)]);
         assert_eq!(outline(found.to_vec(), Repeats::Largest), [(vec![3, 4, 5], 1)]);
+    }
+
+    #[test]
+    fn runs_that_met_one_cause_in_different_orders_merge() {
+        let run = |lines: [u32; 2]| {
+            let found = lines.map(|line| Diagnostic { cause: Some("x".into()), ..at(Kind::OutOfBounds, line, &[]) });
+            Diagnostic { cause: None, ..merge(found.into(), Repeats::Add).remove(0) }
+        };
+        assert_eq!(outline(vec![run([3, 4]), run([4, 3])], Repeats::Largest), [(vec![3, 4], 2)]);
     }
 
     #[test]

@@ -1,9 +1,9 @@
 //! A report as data: what every output format shows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use warpcheck_report::{Kind, Level, Picture};
+use warpcheck_report::{Kind, Level, Picture, counted};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
@@ -31,6 +31,12 @@ pub struct Diagnostic {
     pub count: u64,
     /// Stays the same when lines are added above the finding. Empty until [`crate::baseline::fingerprint`] sets it.
     pub fingerprint: String,
+    /// The sides of each finding of the same level that was folded into this one. Which came first is up to the schedule.
+    #[serde(default)]
+    pub folded: Vec<Vec<Location>>,
+    /// A digest and the number of each line among those sides and its own. They are set with the fingerprint.
+    #[serde(default)]
+    pub line_prints: BTreeSet<(String, u32)>,
 }
 
 /// Words about a place.
@@ -122,6 +128,8 @@ impl Diagnostic {
             pictures: Vec::new(),
             count: 1,
             fingerprint: String::new(),
+            folded: Vec::new(),
+            line_prints: BTreeSet::new(),
         }
     }
 
@@ -135,10 +143,15 @@ impl Diagnostic {
         self.labels().take(if self.kind == Kind::DataRace { 2 } else { 1 }).filter_map(Span::location)
     }
 
+    /// Its own sides, then those of each finding that it stands for.
+    pub(crate) fn all_sides(&self) -> impl Iterator<Item = Vec<Location>> {
+        std::iter::once(self.sides().cloned().collect()).chain(self.folded.iter().cloned())
+    }
+
     /// Every location that has a file.
     pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {
         let spans = std::iter::once(&mut self.primary).chain(&mut self.related).chain(&mut self.notes);
-        spans.flat_map(|span| &mut span.stack).filter(|at| !at.file.is_empty())
+        spans.map(|span| &mut span.stack).chain(&mut self.folded).flatten().filter(|at| !at.file.is_empty())
     }
 }
 
@@ -183,14 +196,4 @@ fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
     if !list.contains(&item) {
         list.push(item);
     }
-}
-
-/// "1 launch", "2 launches".
-pub fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{count} {noun}{ending}")
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{Error, IgnoredAny};
 use serde_json::{Value, json};
 use warpcheck_report::Kind;
 
@@ -62,17 +62,22 @@ pub fn parse(json: &[u8]) -> serde_json::Result<Report> {
     #[derive(Deserialize)]
     struct SarifResult {
         properties: Bag<Diagnostic>,
-        suppressions: Option<IgnoredAny>,
+        #[serde(default)]
+        suppressions: Vec<IgnoredAny>,
     }
     #[derive(Deserialize)]
     struct Bag<T> {
         warpcheck: T,
     }
 
+    let Log { runs } = serde_json::from_slice(json)?;
+    if runs.is_empty() {
+        return Err(serde_json::Error::custom("it holds no run"));
+    }
     let mut report = Report::default();
-    for run in serde_json::from_slice::<Log>(json)?.runs {
+    for run in runs {
         for result in run.results {
-            let list = if result.suppressions.is_some() { &mut report.known } else { &mut report.diagnostics };
+            let list = if result.suppressions.is_empty() { &mut report.diagnostics } else { &mut report.known };
             list.push(result.properties.warpcheck);
         }
         report.summary.absorb(run.properties.warpcheck);

@@ -36,7 +36,10 @@ impl Sources {
             let path = self.root.join(file);
             let is_source = path.metadata().is_ok_and(|about| about.is_file() && about.len() <= LARGEST_FILE);
             let bytes = if is_source { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
-            String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect()
+            // The compiler also ends a line at a lone carriage return.
+            let text = String::from_utf8_lossy(&bytes);
+            let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+            lines.map(str::to_owned).collect()
         };
         self.files.borrow_mut().entry(file.to_owned()).or_insert_with(read).clone()
     }

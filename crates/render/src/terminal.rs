@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
-use warpcheck_report::Level;
+use warpcheck_report::{Level, counted};
 
 use crate::sources::statement;
-use crate::{Diagnostic, Report, Sources, Span, counted};
+use crate::{Diagnostic, Report, Sources, Span};
 
 /// Renders the first `most` findings and the summary. The text holds colour codes, which the caller may strip.
 pub fn render(report: &Report, sources: &Sources, most: usize) -> String {

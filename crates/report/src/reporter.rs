@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use crate::{Finding, Record};
 
-/// A process that raises more distinct findings than this has the rest left out, with a remark.
-pub const MOST_FINDINGS: usize = 10_000;
+/// A process that raises more distinct findings than this has the rest left out, and so is not checked in full.
+const MOST_FINDINGS: usize = 10_000;
 
 pub trait Sink: Send + Sync {
     fn write(&self, record: Record);
@@ -65,7 +65,9 @@ impl Reporter {
             tallies.unwritten.push(key);
             self.sink.write(Record::Finding { id, finding: Box::new(describe()) });
         } else if !std::mem::replace(&mut tallies.is_full, true) {
-            self.sink.write(Record::Remark(format!("findings after the first {MOST_FINDINGS} were left out")));
+            // The first may all be notes, or suppressed, so a remark alone could let an error pass.
+            let reason = format!("findings after the first {MOST_FINDINGS} were left out; --kernel narrows the run");
+            self.sink.write(Record::Refused { reason, place: None });
         }
     }
 
@@ -88,5 +90,30 @@ impl Reporter {
                 self.sink.write(Record::Count { id: tally.id, count: tally.count });
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::{Sender, channel};
+
+    use super::*;
+    use crate::{Kind, Level, Place};
+
+    impl Sink for Sender<Record> {
+        fn write(&self, record: Record) {
+            self.send(record).unwrap();
+        }
+    }
+
+    #[test]
+    fn findings_past_the_limit_leave_the_program_unchecked() {
+        let (sink, records) = channel();
+        let reporter = Reporter::new(Box::new(sink));
+        for key in 0..2 * MOST_FINDINGS {
+            reporter.raise(key, 1, || Finding::new(Kind::Leak, Level::Note, "", Place::Device(Vec::new()), ""));
+        }
+        let rest: Vec<Record> = records.try_iter().skip(MOST_FINDINGS).collect();
+        assert!(matches!(rest[..], [Record::Refused { .. }]), "{rest:?}");
     }
 }

@@ -10,12 +10,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
 use warpcheck_report::{Kind, Settings, Skip};
 
 pub use self::values::{Denied, parse_kind, parse_regex};
 use self::values::{parse_denied, parse_launches, parse_seconds, parse_threads};
+use crate::compile::is_compiler_input;
 use crate::sanitizer::SanitizerArgs;
 use crate::why::Question;
 
@@ -66,6 +67,7 @@ pub enum Command {
         arguments: Vec<OsString>,
     },
     /// Check a program, with compute-sanitizer's options and summary line
+    #[command(version)]
     ComputeSanitizer(Box<SanitizerArgs>),
     /// Merge the SARIF files of many runs into one report
     Merge {
@@ -195,6 +197,7 @@ pub fn parse(mut words: Vec<OsString>) -> anyhow::Result<Command> {
             words.extend(split::separate(rest, command)?);
         }
         Some(SANITIZER) => drop(words.splice(2..2, standing_options()?)),
+        Some(file) if is_compiler_input(Path::new(file)) => bail!("to check {file}, use `warpcheck run {file}`"),
         _ => {}
     }
     Ok(Cli::try_parse_from(words)?.command)
@@ -252,7 +255,7 @@ mod tests {
 
     #[test]
     fn compiler_flags_may_stand_anywhere_among_sources() {
-        let args = run("-I inc a.cu --seed 3 -std=c++20 b.cpp -Xcompiler --seed -lm -- -n x.cu");
+        let args = run("-I inc a.cu --seed 3 -std=c++20 b.cpp -Xcompiler --seed -o a -lm -- -n x.cu");
         assert_eq!(args.inputs, ["a.cu", "b.cpp"].map(PathBuf::from));
         assert_eq!(args.compiler_flags, ["-I", "inc", "-std=c++20", "-Xcompiler", "--seed", "-lm"]);
         assert_eq!(args.arguments, ["-n", "x.cu"]);

@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::compile::{flags, is_compiler_input};
+
+const WITHOUT_A_PROGRAM: [&str; 8] = ["-c", "-dc", "-E", "-cubin", "-fatbin", "-lib", "-ptx", "-shared"];
 
 /// Rewrites the words so that clap can parse them: each compiler flag becomes a `--compiler-flag`, and a program's
 /// arguments follow `--`.
@@ -24,6 +26,15 @@ pub fn separate(words: Vec<OsString>, run: &clap::Command) -> Result<Vec<OsStrin
             rewritten.extend(words.next_if(|_| option.get_action().takes_values() && !text.contains('=')));
         } else if text.starts_with('-') {
             let value = words.next_if(|_| flags::takes_value(&text));
+            ensure!(value.is_some() || !flags::takes_value(&text), "the compiler flag `{text}` needs a value");
+            ensure!(
+                !WITHOUT_A_PROGRAM.contains(&&*text),
+                "`{text}` would leave no program to run; see `warpcheck nvcc`"
+            );
+            // It comes along when nvcc's command line is pasted, and the program goes to the cache.
+            if text == "-o" {
+                continue;
+            }
             for flag in std::iter::once(word).chain(value) {
                 let flag = flag.to_str().with_context(|| format!("the compiler flag {flag:?} is not UTF-8"))?;
                 rewritten.push(format!("--compiler-flag={flag}").into());

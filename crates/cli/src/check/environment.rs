@@ -7,7 +7,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use warpcheck_report::{KEPT_SOURCES, NVRTC_VARIABLE, RUN_DIR_VARIABLE, SETTINGS_FILE, Settings};
+use warpcheck_report::{INTACT_FILE, KEPT_SOURCES, NVRTC_VARIABLE, RUN_DIR_VARIABLE, SETTINGS_FILE, Settings};
 
 use super::Program;
 use crate::elf::Linkage;
@@ -39,6 +39,7 @@ pub fn prepare(
     let nvrtc = folders.iter().map(|folder| folder.join(NVRTC_NAMES[0])).find(|file| is_other_than(file, library));
     let fill = || {
         fs::write(run_dir.join(SETTINGS_FILE), serde_json::to_vec(settings)?)?;
+        fs::write(run_dir.join(INTACT_FILE), "")?;
         fs::write(run_dir.join("sitecustomize.py"), include_str!("sitecustomize.py"))?;
         symlink(&library.kept_sources, run_dir.join(KEPT_SOURCES))?;
         let mut names = CUDA_NAMES.iter().chain(nvrtc.iter().flat_map(|_| &NVRTC_NAMES));
@@ -48,7 +49,8 @@ pub fn prepare(
 
     let mut command = Command::new(&program.path);
     command.args(program.arguments).env(RUN_DIR_VARIABLE, run_dir).envs(nvrtc.map(|file| (NVRTC_VARIABLE, file)));
-    command.env("LD_LIBRARY_PATH", env::join_paths([run_dir.to_owned()].iter().chain(&folders))?);
+    let search_path = env::join_paths([run_dir.to_owned()].iter().chain(&folders));
+    command.env("LD_LIBRARY_PATH", search_path.context("the loader cannot search TMPDIR or a folder of libraries")?);
     command.env("PYTHONPATH", before_users_own(run_dir, "PYTHONPATH"));
     let quiet = if program.was_built_here { QUIET_SANITIZER } else { "" };
     command.env("ASAN_OPTIONS", before_users_own([SHARING_WITH_SANITIZER, quiet].concat(), "ASAN_OPTIONS"));

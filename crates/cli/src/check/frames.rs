@@ -42,12 +42,12 @@ impl Files {
                 && !is_cuda_header(Path::new(file))
         })
     }
+}
 
-    /// One spelling for each file, since the host and device compilers spell paths differently.
-    pub fn tidy(&self, file: &str) -> String {
-        let real = std::fs::canonicalize(file).ok().and_then(|path| path.into_os_string().into_string().ok());
-        real.unwrap_or_else(|| file.to_owned())
-    }
+/// One spelling for each file, since the host and device compilers spell paths differently.
+pub fn real_name(file: &str) -> String {
+    let real = std::fs::canonicalize(file).ok().and_then(|path| path.into_os_string().into_string().ok());
+    real.unwrap_or_else(|| file.to_owned())
 }
 
 fn is_cuda_header(file: &Path) -> bool {

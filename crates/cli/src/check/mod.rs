@@ -16,9 +16,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
-use warpcheck_render::{Repeats, Report, Span, Summary, counted, merge};
-
-use warpcheck_report::Settings;
+use warpcheck_render::{Repeats, Report, Span, Summary, merge};
+use warpcheck_report::{Settings, counted};
 
 use self::process::{Ending, Stop};
 use self::records::Records;

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use super::progress::ProgressLines;
 use super::records::Records;
 use super::signals;
+use crate::output::say;
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long a stopped program has to write where its threads are.
@@ -59,26 +60,37 @@ fn end_with_parent() -> io::Result<()> {
     Ok(())
 }
 
+/// Returns when the program has ended, and so has each process of its own that called the library.
 fn watch(mut child: Child, records: &mut Records, timeout: Option<Duration>) -> Result<Ending> {
     let (pid, started) = (child.id(), Instant::now());
     let (sender, exited) = mpsc::channel();
-    thread::spawn(move || sender.send(child.wait()));
+    // A sender that stays keeps the waits below one tick long after the program has ended.
+    let waiter = sender.clone();
+    thread::spawn(move || waiter.send(child.wait()));
     let mut progress = ProgressLines::new();
-    let mut stopped: Option<(Stop, Instant)> = None;
-    let exit = loop {
-        if let Ok(exit) = exited.recv_timeout(TICK) {
-            break exit?;
-        }
+    let (mut exit, mut stopped) = (None, None::<(Stop, Instant)>);
+    loop {
+        let news = exited.recv_timeout(TICK).ok().transpose()?;
+        exit = exit.or(news);
         // A failure here recurs at the last reading, which reports it.
         let _ = records.read_new();
         if let Some(news) = records.take_progress() {
             progress.show(news);
         }
-        let signal_all = |signal| records.other_processes(pid).chain([pid]).for_each(|pid| signals::send(pid, signal));
+        let living = || records.living_processes().filter(|&other| other != pid).chain(exit.is_none().then_some(pid));
+        let stop = stopped.map(|(stop, _)| stop).or(signals::caught().map(|caught| Stop::Signal(caught.signal)));
+        match exit.map(|exit| (exit, living().next())) {
+            Some((exit, None)) => return Ok(Ending { exit, stop }),
+            Some((_, Some(other))) if news.is_some() && stop.is_none() => {
+                say(format_args!("waiting for process {other}, which the program has left running"));
+            }
+            _ => {}
+        }
+        let signal_all = |signal| living().for_each(|pid| signals::send(pid, signal));
         match (stopped, signals::caught()) {
             (Some((_, at)), _) if at.elapsed() > GRACE => signal_all(libc::SIGKILL),
             (None, Some(caught)) => {
-                if !caught.reached_the_program {
+                if !caught.reached_the_program || exit.is_some() {
                     signal_all(libc::SIGTERM);
                 }
                 stopped = Some((Stop::Signal(caught.signal), Instant::now()));
@@ -89,19 +101,5 @@ fn watch(mut child: Child, records: &mut Records, timeout: Option<Duration>) -> 
             }
             _ => {}
         }
-    };
-    let stop = stopped.map(|(stop, _)| stop).or(signals::caught().map(|caught| Stop::Signal(caught.signal)));
-    if stop.is_some() {
-        let_others_finish(records, pid);
     }
-    Ok(Ending { exit, stop })
-}
-
-/// A script dies of the signal at once, while the programs that it started are still writing their findings.
-fn let_others_finish(records: &Records, first: u32) {
-    let started = Instant::now();
-    while records.other_processes(first).next().is_some() && started.elapsed() < GRACE {
-        thread::sleep(TICK);
-    }
-    records.other_processes(first).for_each(|pid| signals::send(pid, libc::SIGKILL));
 }

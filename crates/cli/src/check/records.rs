@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use warpcheck_render::{Diagnostic, Repeats, Report, Span, merge};
-use warpcheck_report::{LoadedObject, Record};
+use warpcheck_report::{INTACT_FILE, LoadedObject, Record};
 
 use super::progress::Progress;
 use super::resolve::{Resolver, is_habit_of_python};
@@ -65,10 +65,10 @@ impl Records {
         self.processes.values().any(|process| !process.records.is_empty())
     }
 
-    /// The living processes of this run but `first`. Their environment shows that a number has not been reused.
-    pub fn other_processes(&self, first: u32) -> impl Iterator<Item = u32> {
+    /// The living processes that have called the library. Their environment shows that a number has not been reused.
+    pub fn living_processes(&self) -> impl Iterator<Item = u32> {
         self.processes.keys().copied().filter(move |&pid| {
-            let environment = if pid == first { None } else { fs::read(format!("/proc/{pid}/environ")).ok() };
+            let environment = fs::read(format!("/proc/{pid}/environ")).ok();
             let is_ours = |variable: &[u8]| variable.ends_with(self.run_dir.as_os_str().as_bytes());
             environment.is_some_and(|environment| environment.split(|&byte| byte == 0).any(is_ours))
         })
@@ -76,6 +76,10 @@ impl Records {
 
     pub fn into_report(self, resolver: &mut Resolver, suppressions: &mut Suppressions) -> Report {
         let mut report = Report::default();
+        if !self.run_dir.join(INTACT_FILE).exists() {
+            let folder = self.run_dir.parent().unwrap_or(&self.run_dir).display();
+            report.summary.refuse(Span::plain(format!("findings could not be written in {folder}; is the disk full?")));
+        }
         for process in self.processes.into_values() {
             // A process that calls exec attaches again, and counts from the start.
             for records in process.records.split(|record| *record == Record::Attached) {

@@ -10,7 +10,7 @@ use warpcheck_report::{Finding, Frame, HostStack, Kind, Level, LoadedObject, Pla
 
 use super::Program;
 use super::embedded::Embedded;
-use super::frames::{Files, without_launch_stubs};
+use super::frames::{Files, real_name, without_launch_stubs};
 use super::names::shorten_names;
 use crate::library::Library;
 
@@ -88,7 +88,7 @@ impl<'a> Resolver<'a> {
             own.extend(frames.into_iter().find(|at| at.line > 0));
         }
         for at in &mut own {
-            at.file = self.files.tidy(&at.file);
+            at.file = real_name(&at.file);
         }
         own
     }

@@ -21,7 +21,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use self::flags::Flags;
 use crate::args::{Check, RunArgs};
 use crate::cache::{self, BUILDS, Cache, Entry};
-use crate::output::write_whole;
+use crate::files::write_whole;
 use crate::toolkit::{StandIn, Toolkit, host_compiler};
 
 const SOURCE_EXTENSIONS: [&str; 5] = ["cu", "cpp", "cc", "cxx", "c"];
@@ -102,11 +102,14 @@ pub fn build(args: &RunArgs, toolkit: &Toolkit, cache: &Cache) -> Result<Built> 
     let notes: Notes = read_json(&entry.path.join(NOTES_FILE))
         .with_context(|| format!("{} is damaged; delete it", entry.path.display()))?;
     let _ = std::io::stderr().write_all(notes.warnings.as_bytes());
+    let linked = args.inputs.iter().filter(|input| has_extension(input, &["so"])).flat_map(std::path::absolute);
+    let mut library_folders: Vec<_> = recipe.flags.library_folders.iter().flat_map(std::path::absolute).collect();
+    library_folders.extend(linked.filter_map(|library| Some(library.parent()?.to_owned())));
     Ok(Built {
         program: entry.path.join(name),
         notes,
         is_optimised: !recipe.flags.is_debug,
-        library_folders: recipe.flags.library_folders.iter().flat_map(std::path::absolute).collect(),
+        library_folders,
         _entry: entry,
     })
 }

@@ -77,6 +77,11 @@ fn bad_command_lines_are_named() {
     folder.run("warpcheck run notes.txt").exits(125).says("neither a program");
     folder.run("warpcheck run main.c 100").exits(125).says("arguments go after `--`");
     folder.run("warpcheck run --sarfi x true").exits(125).says("`--sarfi` is not an option");
+    folder.run("warpcheck main.c").exits(125).says("use `warpcheck run main.c`");
+    folder.run("warpcheck run .").exits(125).says("is a folder");
+    folder.run("warpcheck run main.c -I").exits(125).says("`-I` needs a value");
+    folder.run("warpcheck run -c main.c").exits(125).says("no program to run");
+    folder.run("warpcheck run --root main.c main.c").exits(125).says("is not a folder");
     folder.run("warpcheck run --skip everything main.c").exits(125).says("possible values");
     folder.run("warpcheck run --kernel ( main.c").exits(125).says("--kernel");
     folder.run("warpcheck run --sarif absent/out.sarif main.c").exits(125).says("cannot write absent/out.sarif");
@@ -87,7 +92,7 @@ fn bad_command_lines_are_named() {
 #[test]
 fn a_source_saved_on_windows_gives_the_same_findings() {
     let clean = fs::read_to_string(format!("{FIXTURES}/faults.cu")).unwrap();
-    let crlf = clean.replace('\n', "\r\n").replace("    ", "\t");
+    let crlf = clean.replace('\n', "\r\n").replacen("\r\n", "\r", 3).replace("    ", "\t");
     let (before, after) = crlf.split_once("<script>").unwrap();
     let saved = [b"\xef\xbb\xbf", before.as_bytes(), b"caf\xe9 ", after.as_bytes()].concat();
     let folder = Folder::new();
@@ -109,6 +114,16 @@ fn device_code_links_across_files_of_one_name() {
     );
     let answer = folder.run("warpcheck run -rdc=true app/part.cu lib/part.cu");
     answer.exits(1).says("--> lib/part.cu:2:").says("is reached from app/part.cu:2");
+}
+
+#[test]
+fn a_shared_library_among_the_inputs_is_found_when_the_program_starts() {
+    let folder = Folder::new();
+    folder
+        .write("lib/seven.c", "int seven(void) { return 7; }")
+        .write("main.c", "int seven(void);\nint main() { return seven(); }");
+    folder.run("cc -shared -Wl,-soname,libseven.so lib/seven.c -o lib/libseven.so").exits(0);
+    folder.run("warpcheck run main.c lib/libseven.so").exits(7);
 }
 
 #[test]

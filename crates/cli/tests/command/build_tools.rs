@@ -15,6 +15,16 @@ fn a_makefile_builds_a_program_that_checks_itself_and_its_children() {
     let script = "warpcheck run --sarif all.sarif sh -c './faults overrun & ./faults overrun leak; wait'";
     folder.run(script).exits(1).says("in 2 launches");
     assert_eq!(folder.findings("all.sarif"), [LEAK, OVERRUN]);
+
+    // The shell ends once the program has started, and the program's fault comes later.
+    folder.write_script(
+        "leave",
+        "{ echo; sleep 0.5; echo; } | ./faults echo echo overrun > seen &\nuntil [ -s seen ]; do sleep 0.05; done",
+    );
+    folder.run("warpcheck run ./leave").exits(1).says("error[out-of-bounds]");
+
+    folder.write_script("cramped", "trap '' XFSZ; ulimit -f 1; exec ./faults overrun");
+    folder.run("warpcheck run ./cramped").exits(125).says("is the disk full?");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod bindings;
 mod build;
 mod build_tools;
 mod comparing;
+mod limits;
 mod policy;
 mod process;
 mod reports;

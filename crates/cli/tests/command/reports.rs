@@ -63,3 +63,46 @@ fn kinds_are_explained_and_options_complete() {
     folder.run("warpcheck explain race").exits(125).says("not a kind of finding");
     folder.run("warpcheck completions bash").exits(0).says("--baseline");
 }
+
+#[test]
+fn a_report_never_replaces_a_source_a_program_or_another_report() {
+    let folder = Folder::new();
+    folder.write("a.cu", "kept").write_script("script", "kept");
+    folder.run("warpcheck run --sarif a.cu FAULTS").exits(125).says("not a report");
+    folder.run("warpcheck compute-sanitizer --log-file script true").exits(125).says("not a report");
+    assert!(folder.read("a.cu") == "kept" && folder.read("script").contains("kept"));
+    folder.run("warpcheck run --sarif out --html ./out FAULTS").exits(125).says("name the same file");
+
+    folder.run("warpcheck run --sarif base.sarif FAULTS -- race").exits(1);
+    folder.run("warpcheck run --baseline base.sarif --sarif base.sarif absent.cu").exits(125).says("left as it was");
+    assert_eq!(folder.findings("base.sarif"), [RACE]);
+}
+
+#[test]
+fn a_report_goes_through_a_link_and_follows_what_stdout_holds() {
+    let folder = Folder::new();
+    std::os::unix::fs::symlink("real.sarif", folder.write("real.sarif", "stale").path("link.sarif")).unwrap();
+    folder.run("warpcheck run --sarif link.sarif FAULTS -- race").exits(1);
+    assert_eq!(folder.findings("real.sarif"), [RACE]);
+    folder.write_script("logged", "{ echo first; \"$@\"; } > log");
+    folder.run("sh logged warpcheck merge real.sarif --sarif /dev/stdout").exits(1);
+    assert!(folder.read("log").starts_with("first\n{"));
+}
+
+#[test]
+fn merging_into_the_folder_again_forgets_what_was_fixed() {
+    let folder = Folder::new();
+    for (faults, status) in [("race", 1), ("fine", 0)] {
+        folder.write("shards/.keep", "").run(&format!("warpcheck run --sarif shards/1.SARIF FAULTS -- {faults}"));
+        folder.run("warpcheck merge shards --sarif shards/all.sarif").exits(status).says("in 1 launch");
+    }
+}
+
+#[test]
+fn sarif_that_another_tool_has_rewritten_hides_nothing() {
+    let folder = Folder::new();
+    folder.run("warpcheck run --sarif out.sarif FAULTS -- race");
+    let rewritten = folder.read("out.sarif").replace(r#""ruleId":"#, r#""suppressions": [], "ruleId":"#);
+    folder.write("out.sarif", rewritten).run("warpcheck merge out.sarif").exits(1);
+    folder.write("out.sarif", r#"{"runs": []}"#).run("warpcheck merge out.sarif").exits(125).says("holds no run");
+}

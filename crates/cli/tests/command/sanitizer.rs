@@ -24,6 +24,7 @@ fn a_script_sees_the_summary_and_status_that_it_expects() {
             answer.stdout
         );
     }
+    folder.run("env ./compute-sanitizer --version").exits(0).says("warpcheck");
     let races = folder.run("warpcheck --tool racecheck FAULTS overrun race fail").exits(3);
     races.says("RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)").says("--tool left out 1 finding");
 }

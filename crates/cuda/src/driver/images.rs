@@ -4,6 +4,7 @@ use std::ffi::{OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 
 use warpcheck_ptx::container::{self, MAGIC, WRAPPER_MAGIC};
+use warpcheck_ptx::limits::TEXT_BYTES;
 use warpcheck_runtime::{Code, Error, Result};
 
 use crate::pointers::In;
@@ -26,6 +27,10 @@ pub fn at(image: In<u8>) -> Result<Vec<String>> {
 pub fn in_file(path: In<c_char>) -> Result<Vec<String>> {
     let path = OsStr::from_bytes(path.until_zero()?);
     let unopened = |error| Error::new(Code::FileNotFound, format!("cannot read {}: {error}", path.display()));
+    if std::fs::metadata(path).map_err(unopened)?.len() > TEXT_BYTES as u64 {
+        let reason = format!("{} is larger than the limit of {TEXT_BYTES} bytes", path.display());
+        return Err(Error::refused(Code::InvalidKernelImage, reason));
+    }
     of(&std::fs::read(path).map_err(unopened)?)
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
-use warpcheck_report::{LoadedObject, RUN_DIR_VARIABLE, Record, Reporter, SETTINGS_FILE, Settings, Sink};
+use warpcheck_report::{INTACT_FILE, LoadedObject, RUN_DIR_VARIABLE, Record, Reporter, SETTINGS_FILE, Settings, Sink};
 
 use super::loaded_objects;
 
@@ -38,6 +38,7 @@ struct RecordFile {
 impl Sink for RecordFile {
     fn write(&self, record: Record) {
         if let Err(error) = self.append(&record) {
+            RUN_DIR.iter().for_each(|folder| _ = std::fs::remove_file(folder.join(INTACT_FILE)));
             let text = match (record, error) {
                 (Record::Finding { finding, .. }, _) => finding.message,
                 (Record::Refused { reason, .. }, _) => reason,

@@ -1,5 +1,7 @@
 //! Suppressions: rules in `warpcheck.toml`, and `// warpcheck: allow(KIND)` comments in the source.
 
+mod comments;
+
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::{fs, io};
@@ -74,13 +76,12 @@ impl<'a> Suppressions<'a> {
             return;
         }
         let mut comments = Vec::new();
-        for (number, text) in (1..).zip(self.sources.lines(file).iter()) {
-            let Some((is_alone, list)) = find_comment(text) else { continue };
-            let place = format!("{}:{number}", self.sources.name(file));
-            match list.split(',').map(|kind| parse_kind(kind.trim())).collect() {
+        for found in comments::find(&self.sources.lines(file)) {
+            let place = format!("{}:{}", self.sources.name(file), found.written_at);
+            match found.kinds {
                 Ok(kinds) => {
                     self.hidden.entry(place.clone()).or_default();
-                    comments.push(Comment { place, kinds, line: number + u32::from(is_alone) });
+                    comments.push(Comment { place, kinds, line: found.speaks_of });
                 }
                 Err(mistake) => self.mistakes.push(format!("the suppression at {place} is ignored: {mistake}")),
             }
@@ -142,12 +143,4 @@ fn parse_rules(text: &str) -> Result<Vec<Rule>> {
         rule().with_context(|| format!("the suppression at line {line}"))
     };
     toml::from_str::<Config>(text)?.suppress.into_iter().map(parse).collect()
-}
-
-/// Returns whether the comment stands alone on its line, and its list of kinds.
-fn find_comment(line: &str) -> Option<(bool, &str)> {
-    let (before, after) = line.split_once("warpcheck:")?;
-    let code = ["//", "/*", "#"].iter().find_map(|opener| before.trim_end().strip_suffix(opener))?;
-    let (list, _) = after.trim_start().strip_prefix("allow(")?.split_once(')')?;
-    Some((code.trim().is_empty(), list))
 }
