@@ -39,7 +39,7 @@ fn bless(names: &[&str]) -> io::Result<()> {
     library::run(cargo("test --package=warpcheck-render --lib manual").env("WARPCHECK_BLESS", "1"))?;
     library::run(cargo("test --package=xtask --test=supported").env("WARPCHECK_BLESS", "1"))?;
     library::run(cargo("test --package=warpcheck --test=ui --").args(names).env("WARPCHECK_BLESS", "1"))?;
-    library::run(cargo("test --package=gpu-harness --test=tutorial").env("WARPCHECK_BLESS", "1"))
+    library::run(cargo("test --package=xtask --test=tutorial").env("WARPCHECK_BLESS", "1"))
 }
 
 fn bench(options: &[&str]) -> io::Result<()> {

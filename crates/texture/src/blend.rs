@@ -1,6 +1,6 @@
 //! From texels to the four values of a fetch.
 
-use warpcheck_numeric::half;
+use warpcheck_numeric::{half, single};
 
 use crate::sampler::ONE;
 use crate::{ChannelKind, MOST_TAPS, Shape, Tap, Texel, Texture};
@@ -143,11 +143,7 @@ fn power_of_two(exponent: i32) -> f64 {
 /// The filter takes subnormal `f32`s for zero, and knows one NaN.
 #[inline]
 fn flush(bits: u32) -> u32 {
-    match f32::from_bits(bits) {
-        value if value.is_nan() => 0x7fff_ffff,
-        value if value.abs() < f32::MIN_POSITIVE => bits & 1 << 31,
-        _ => bits,
-    }
+    single::canonical(single::flush(f32::from_bits(bits))).to_bits()
 }
 
 /// The standard curve, to the eight significant bits of the hardware's table. A few of its entries have only seven.

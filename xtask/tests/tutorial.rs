@@ -6,7 +6,7 @@ use std::{env, fs};
 
 #[test]
 fn the_tutorial_shows_what_the_cases_do() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let path = root.join("docs/tutorial.md");
     let tutorial = fs::read_to_string(&path).unwrap();
     let mut parts = tutorial.split("<!-- ");
