@@ -43,9 +43,6 @@ pub struct SanitizerArgs {
     /// Check only this many launches; 0 checks all
     #[arg(long, short = 'c', value_name = "N", default_value_t = 0)]
     launch_count: u64,
-    /// With `no`, a program that makes no CUDA call passes
-    #[arg(long, value_parser = ["yes", "no"], default_value = "yes")]
-    require_cuda_init: String,
     /// Options that shape only compute-sanitizer's own working or wording.
     #[arg(long = "target-processes", hide = true, aliases = [
         "backtrace-short", "check-device-heap", "demangle", "destroy-on-device-error", "launch-timeout",
@@ -74,7 +71,6 @@ enum Tool {
 pub fn run(args: SanitizerArgs) -> Result<u8> {
     let log = args.log_file.as_deref().map(|name| destination(&expand(name)?, "log")).transpose()?;
     let mut check = args.check;
-    check.allows_no_cuda = args.require_cuda_init == "no";
     if !args.kernel_name.is_empty() {
         check.kernel = Some(args.kernel_name.join("|"));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use warpcheck_engine::AccessKind;
 use warpcheck_engine::memory::Allocation;
-use warpcheck_report::{Finding, Kind, Level, Place};
+use warpcheck_report::{Finding, Kind, Level, Place, counted};
 
 /// One side of a copy or a memset, from its first byte to its last.
 #[derive(Clone, Copy)]
@@ -53,18 +53,19 @@ impl Problem {
 
     pub fn finding(&self, call: &str, place: Place, span: Span) -> Finding {
         let (verb, side) = if span.kind == AccessKind::Read { ("reads", "source") } else { ("writes", "destination") };
+        let len = counted(span.len, "byte");
         let new = |what: &str, label: String| {
             Finding::new(self.kind(span), Level::Error, format!("`{call}` {verb} {what}"), place.clone(), label)
         };
         let overrun = |memory: &str, bounds: Range<u64>| {
             let offset = span.address.wrapping_sub(bounds.start) as i64;
             let label =
-                format!("{} bytes from offset {offset}, in a {side} of {} bytes", span.len, bounds.end - bounds.start);
+                format!("{len} from offset {offset}, in a {side} of {}", counted(bounds.end - bounds.start, "byte"));
             if offset < 0 {
                 new(&format!("before the start of {memory}"), label)
             } else {
                 let excess = span.address.saturating_add(span.len).saturating_sub(bounds.end);
-                new(&format!("up to {excess} bytes past the end of {memory}"), label)
+                new(&format!("up to {} past the end of {memory}", counted(excess, "byte")), label)
             }
         };
         let about = |finding: Finding, it: &Allocation| {
@@ -81,9 +82,7 @@ impl Problem {
             Self::Overlap(it) => about(new("over its own source", "the two ranges overlap".into()), it)
                 .help("a GPU copies in no fixed order, so the result is undefined. Copy through a second buffer."),
             Self::Null => new("through a null pointer", format!("the {side} is {:#x}", span.address)),
-            Self::Unmapped => {
-                new("memory that does not exist", format!("the {side} is {} bytes at {:#x}", span.len, span.address))
-            }
+            Self::Unmapped => new("memory that does not exist", format!("the {side} is {len} at {:#x}", span.address)),
             Self::OutsideHostObject(object) => {
                 let finding = if object.is_dead(span) {
                     freed_at(new("host memory whose life has ended", format!("the {side} is gone")), &object.freed)

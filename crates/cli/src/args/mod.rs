@@ -132,8 +132,9 @@ pub struct CheckArgs {
     /// Stop a run after this long and show where its threads are
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
-    #[arg(skip)]
-    pub allows_no_cuda: bool,
+    /// With `no`, a program that makes no CUDA call passes [default: yes]
+    #[arg(long, value_name = "ANSWER", value_parser = ["yes", "no"])]
+    require_cuda_init: Option<String>,
     #[arg(skip)]
     pub question: Option<Question>,
 }
@@ -222,6 +223,10 @@ impl ReportArgs {
 impl CheckArgs {
     pub fn skips(&self, check: Check) -> bool {
         self.skip.contains(&check) || self.skip.contains(&Check::All)
+    }
+
+    pub fn allows_no_cuda(&self) -> bool {
+        self.require_cuda_init.as_deref() == Some("no")
     }
 
     pub fn settings(&self, seed: u64) -> Settings {

@@ -66,7 +66,7 @@ pub fn check(
         let command = environment::prepare(run_dir.path(), program, &linkage, library, &settings)?;
         let mut records = Records::new(run_dir.path());
         let ending = process::run(command, &mut records, args.timeout)?;
-        let was_attached = records.was_attached() || args.allows_no_cuda;
+        let was_attached = records.was_attached() || args.allows_no_cuda();
         let mut report = records.into_report(&mut resolver, suppressions);
         explain_ending(&mut report.summary, &ending, args);
         if let Some(reason) = bypass(program, &linkage, library, &ending, was_attached) {
@@ -138,7 +138,8 @@ fn bypass(
     }
     let is_accounted_for = was_attached || program.was_built_here || linkage.needs_cuda() || ending.stop.is_some();
     (!is_accounted_for).then(|| {
-        "the program never called warpcheck's CUDA library: it uses no CUDA, or loads NVIDIA's library by its full path"
+        "the program never called warpcheck's CUDA library: it loads NVIDIA's by its full path, or it uses no CUDA, \
+         which `--require-cuda-init no` allows"
             .to_owned()
     })
 }

@@ -49,6 +49,7 @@ fn streams_pass_through_and_an_interrupted_run_still_reports() {
 #[test]
 fn a_program_that_never_calls_our_library_is_not_checked() {
     Folder::new().run("warpcheck run true").exits(125).says("never called warpcheck's CUDA library");
+    Folder::new().run("warpcheck run --require-cuda-init no true").exits(0).says("no kernel was checked");
 }
 
 #[test]

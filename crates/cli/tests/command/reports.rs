@@ -106,3 +106,13 @@ fn sarif_that_another_tool_has_rewritten_hides_nothing() {
     folder.write("out.sarif", rewritten).run("warpcheck merge out.sarif").exits(1);
     folder.write("out.sarif", r#"{"runs": []}"#).run("warpcheck merge out.sarif").exits(125).says("holds no run");
 }
+
+#[test]
+fn a_full_disk_leaves_the_old_report_whole() {
+    let folder = Folder::new();
+    folder.run("warpcheck run --sarif in.sarif FAULTS -- race");
+    folder.write("out/all.sarif", "old").write_script("cramped", "trap '' XFSZ; ulimit -f 1; exec \"$@\"");
+    folder.run("sh cramped warpcheck merge in.sarif --sarif out/all.sarif").exits(125).says("cannot write");
+    assert_eq!(folder.read("out/all.sarif"), "old");
+    assert_eq!(std::fs::read_dir(folder.path("out")).unwrap().count(), 1, "a draft was left behind");
+}
