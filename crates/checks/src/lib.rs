@@ -3,5 +3,6 @@
 //! This crate knows neither the C ABI nor the terminal.
 
 pub mod copies;
+pub mod family;
 pub mod kernel;
 pub mod streams;

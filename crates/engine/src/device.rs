@@ -90,7 +90,7 @@ impl Device {
     }
 
     /// A GPU's allocator has overheads that are not modelled, so its heap runs out no later than this one.
-    pub(crate) fn heap_allocate(&self, len: u64, place: Place) -> Option<u64> {
+    pub fn heap_allocate(&self, len: u64, place: Place) -> Option<u64> {
         let cost = len.checked_next_multiple_of(HEAP_UNIT)?;
         let with_cost = |used: u64| used.checked_add(cost).filter(|&used| used <= self.heap_limit());
         self.heap_used.fetch_update(Relaxed, Relaxed, with_cost).ok()?;

@@ -371,6 +371,8 @@ pub(crate) enum Callee {
     Malloc,
     Free,
     AssertFail,
+    /// Index in the kernel's calls of the device runtime.
+    Runtime(u32),
 }
 
 impl Memory {

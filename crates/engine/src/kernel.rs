@@ -40,6 +40,8 @@ pub struct Kernel {
     /// Its blocks can reach the shared memory of others in their cluster.
     pub shares_memory: bool,
     pub has_cluster_barriers: bool,
+    /// The symbols of the device runtime that it calls.
+    pub runtime_calls: Vec<String>,
     /// The kernel itself comes first.
     pub(crate) functions: Vec<Function>,
     pub(crate) functions_by_address: FxHashMap<u64, u32>,
@@ -103,6 +105,7 @@ impl Kernel {
             }),
             shares_memory: linker.arrays_in_rank.is_some(),
             has_cluster_barriers: any_op(|op| matches!(op, Op::Cluster(_))),
+            runtime_calls: linker.runtime_calls,
             prints: any_op(|op| matches!(op, Op::Call(Callee::Printf))),
             functions,
             functions_by_address: linker.function_indices.iter().map(|(id, &index)| (id.address(), index)).collect(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use warpcheck_alu::Mask;
 
 use crate::memory::{Buffer, Region, Run, Spread};
-use crate::{Fault, Site, StopReason, Waiting};
+use crate::{Fault, RuntimeAnswer, RuntimeCall, Site, StopReason, Waiting};
 
 pub trait Observer: Send + Sync {
     /// An observer for one block after another. It is dropped before the launch is said to be finished.
@@ -33,6 +33,11 @@ pub trait BlockObserver: Send {
     fn synchronise(&mut self, event: &Synchronisation<'_>) {}
 
     fn fault(&mut self, fault: &Fault) {}
+
+    /// One observer of a kernel that calls the device runtime plays its part.
+    fn answer(&mut self, call: &RuntimeCall<'_>) -> Option<RuntimeAnswer> {
+        None
+    }
 }
 
 pub struct Access<'a> {

@@ -38,6 +38,12 @@ impl FunctionId {
     pub fn address(self) -> u64 {
         window::FUNCTIONS + ((self.module as u64) << 36) + ((self.index as u64) << 4)
     }
+
+    fn at(address: u64) -> Option<Self> {
+        let offset = address.checked_sub(window::FUNCTIONS)?;
+        let id = Self { module: (offset >> 36) as usize, index: (offset >> 4) as u32 as usize };
+        (id.address() == address).then_some(id)
+    }
 }
 
 impl Program {
@@ -73,6 +79,13 @@ impl Program {
 
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
         self.kernels.keys().map(String::as_str)
+    }
+
+    /// The name of the kernel that device code knows by this address.
+    pub fn kernel_name_at(&self, address: u64) -> Option<&str> {
+        let id = FunctionId::at(address)?;
+        let function = self.modules.get(id.module)?.functions.get(id.index)?;
+        function.is_kernel.then_some(&function.name)
     }
 
     pub fn variable(&self, name: &str) -> Option<&Arc<Buffer>> {

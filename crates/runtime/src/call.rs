@@ -10,6 +10,8 @@ use crate::process;
 pub struct Call {
     pub name: &'static str,
     pub stack: HostStack,
+    /// Where a kernel made it, if the host did not.
+    pub in_kernel: Option<Place>,
 }
 
 thread_local! {
@@ -25,12 +27,12 @@ impl Call {
     }
 
     pub fn current() -> Self {
-        Self { name: CURRENT.get().0, stack: process::current_stack() }
+        Self { name: CURRENT.get().0, stack: process::current_stack(), in_kernel: None }
     }
 
     /// For work that no finding can name.
     pub(crate) fn unlocated() -> Self {
-        Self { name: CURRENT.get().0, stack: HostStack::default() }
+        Self { name: CURRENT.get().0, stack: HostStack::default(), in_kernel: None }
     }
 
     pub fn has_per_thread_stream() -> bool {
@@ -38,6 +40,6 @@ impl Call {
     }
 
     pub fn place(&self) -> Place {
-        Place::Host(self.stack.clone())
+        self.in_kernel.clone().unwrap_or_else(|| Place::Host(self.stack.clone()))
     }
 }

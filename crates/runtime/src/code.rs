@@ -33,6 +33,21 @@ macro_rules! codes {
     };
 }
 
+impl Code {
+    /// For any number, as `cudaGetErrorName` gives it.
+    pub fn name_of(number: i32) -> &'static CStr {
+        Self::describe(number, c"cudaSuccess", Self::name)
+    }
+
+    pub fn text_of(number: i32) -> &'static CStr {
+        Self::describe(number, c"no error", Self::text)
+    }
+
+    fn describe(number: i32, success: &'static CStr, failure: fn(Self) -> &'static CStr) -> &'static CStr {
+        if number == 0 { success } else { Self::from_number(number).map_or(c"unrecognized error code", failure) }
+    }
+}
+
 const fn c_text(text: &'static str) -> &'static CStr {
     match CStr::from_bytes_with_nul(text.as_bytes()) {
         Ok(text) => text,

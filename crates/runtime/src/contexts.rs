@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, LazyLock};
 
-use crate::{Code, Error, Handles, Result, Runtime};
+use crate::{Code, Error, Handles, Result, Runtime, require};
 
 #[derive(Default)]
 pub struct Context {
@@ -35,11 +35,16 @@ pub fn current() -> Result<u64> {
     match top() {
         0 => Err(Error::new(Code::DeviceUninitialized, "this thread has no current context")
             .help("each thread needs its own cuCtxSetCurrent or cuCtxPushCurrent.")),
+        handle if handle == primary() && !is_primary_active() => Err(Error::new(
+            Code::ContextIsDestroyed,
+            "the thread's context is the primary one, which has been released",
+        )),
         handle => get(handle).map(|_| handle),
     }
 }
 
 pub fn get(handle: u64) -> Result<Arc<Context>> {
+    require(handle != 0, || "the context is null")?;
     CONTEXTS.get(handle)
 }
 
@@ -49,7 +54,7 @@ pub fn primary() -> u64 {
 
 /// Gives a thread that has no context the primary one, which then lasts as long as the process.
 pub fn enter_implicitly() {
-    if top() == 0 {
+    if top() == 0 || top() == primary() && !is_primary_active() {
         IS_PRIMARY_IMPLICIT.store(true, Relaxed);
         TOP.set(primary());
     }
@@ -82,7 +87,7 @@ pub fn destroy(handle: u64) -> Result<()> {
     if handle == primary() {
         return Err(Error::new(Code::DeviceUninitialized, "the primary context is released, and not destroyed"));
     }
-    CONTEXTS.remove(handle)?;
+    get(handle).and_then(|_| CONTEXTS.remove(handle))?;
     if top() == handle {
         pop()?;
     }

@@ -7,7 +7,7 @@ use warpcheck_report::Record;
 use crate::process::{self, reporter};
 use crate::{Code, Error, Result, Runtime, registry, require};
 
-/// Settings that the program can read back. Only the stack and heap limits have an effect.
+/// Settings that the program can read back. Only the limits on the stack, the heap and pending launches have an effect.
 pub struct Options {
     pub flags: u32,
     pub cache_config: i32,
@@ -30,6 +30,7 @@ impl Limit {
     pub const STACK: Self = Self(0);
     pub const HEAP: Self = Self(2);
     const SYNC_DEPTH: Self = Self(3);
+    pub(crate) const PENDING: Self = Self(4);
 
     fn index(self) -> Result<usize> {
         require(self.0 < 8, || format!("there is no limit {}", self.0))?;

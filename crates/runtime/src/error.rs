@@ -73,31 +73,53 @@ impl Error {
         Self { code, report: Report::Finding { kind, level, reason, help: None } }
     }
 
+    pub(crate) fn refusal(&self) -> Option<&str> {
+        if let Report::Refusal(reason) = &self.report { Some(reason) } else { None }
+    }
+
     /// Reports the failure of the current call, which returns the error that its API spells `code_name`.
     #[cold]
     pub fn report(self, code_name: &str) {
+        if !matches!(self.report, Report::Nothing) {
+            let call = Call::current();
+            let is_hook = call.name == "__cudaLaunchKernel";
+            self.report_at(
+                &if is_hook { "the launch".into() } else { format!("`{}`", call.name) },
+                call.place(),
+                code_name,
+            );
+        }
+    }
+
+    pub(crate) fn report_at(self, subject: &str, place: Place, code_name: &str) {
         match self.report {
             Report::Nothing => {}
-            Report::Refusal(reason) => refuse(reason, Some(Call::current().place())),
+            Report::Refusal(reason) => refuse(reason, Some(place)),
             Report::Finding { kind, level, reason, help } => {
-                let call = Call::current();
                 // How often a program polls depends on timing, and says nothing.
                 let occurrences = u64::from(self.code != Code::NotReady);
-                reporter().raise((kind, self.code, &call.stack), occurrences, || {
+                reporter().raise((kind, self.code, &place), occurrences, || {
                     let finding = if kind == Kind::InvalidLaunch {
-                        Finding::new(kind, level, reason, call.place(), "the kernel does not run")
+                        Finding::new(kind, level, reason, place.clone(), "the kernel does not run")
                             .note(format!("the launch fails with {code_name}"), None)
                     } else {
                         let verb = if level == Level::Note { "returns" } else { "fails with" };
-                        let is_hook = call.name == "__cudaLaunchKernel";
-                        let subject = if is_hook { "the launch".into() } else { format!("`{}`", call.name) };
-                        Finding::new(kind, level, format!("{subject} {verb} {code_name}"), call.place(), reason)
+                        Finding::new(kind, level, format!("{subject} {verb} {code_name}"), place.clone(), reason)
                     };
                     Finding { help, ..finding }
                 });
             }
         }
     }
+}
+
+/// Warns of a misuse of the current call that a GPU lets pass.
+pub fn tolerate(reason: impl Into<String>) {
+    let call = Call::current();
+    reporter().raise((Kind::ApiError, &call.stack), 1, || {
+        let message = format!("`{}` is misused, although it succeeds", call.name);
+        Finding::new(Kind::ApiError, Level::Warning, message, call.place(), reason)
+    });
 }
 
 static REFUSALS: parking_lot::Mutex<Vec<String>> = parking_lot::Mutex::new(Vec::new());

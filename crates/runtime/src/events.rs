@@ -30,7 +30,7 @@ impl Event {
     pub const EXTERNAL: u32 = 1;
 
     const BLOCKING_SYNC: u32 = 1;
-    const DISABLE_TIMING: u32 = 2;
+    pub(crate) const DISABLE_TIMING: u32 = 2;
     const INTERPROCESS: u32 = 4;
 
     pub fn new(flags: u32) -> Result<Self> {
@@ -46,6 +46,7 @@ impl Event {
     }
 
     fn timed_mark(&self) -> Result<Mark> {
+        capture::forbid_timing(self)?;
         let invalid = |reason| Error::new(Code::InvalidResourceHandle, reason);
         if self.flags & Self::DISABLE_TIMING != 0 {
             return Err(invalid("one of the events was created with timing disabled"));
@@ -71,8 +72,23 @@ impl Runtime {
         Ok(())
     }
 
+    /// Records the point after all that the device has been given.
+    pub fn record_everything(&'static self, event: &Event) -> Result<()> {
+        capture::forbid_waiting_for_device()?;
+        let stream = self.create_graph_stream();
+        self.enqueue(&stream, Call::unlocated(), Some(&self.scheduler.everything()), Job::Mark(None));
+        self.record_event(event, &stream)
+    }
+
+    /// Makes all that the device is given from now on wait for the event.
+    pub fn wait_everywhere(&self, event: &Event) -> Result<()> {
+        capture::forbid_waiting_for_device()?;
+        self.scheduler.order_all_after(&event.clock());
+        Ok(())
+    }
+
     pub fn stream_wait_event(&'static self, stream: &Stream, event: &Event) -> Result<()> {
-        if capture::wait(self, stream, event)? {
+        if capture::wait(stream, event)? {
             return Ok(());
         }
         let mark = event.mark.lock().clone();

@@ -1,13 +1,13 @@
 //! A kernel with its attributes, and how many of its blocks the device holds.
 
 use std::ffi::CString;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use warpcheck_engine::{Kernel, MULTIPROCESSORS, Program};
 
 use crate::properties::{DEFAULT_SHARED, MOST_SHARED, MOST_THREADS, MULTIPROCESSOR_SHARED};
-use crate::{Error, MemoryKind, Result, Shape, require};
+use crate::{Code, Error, Library, MemoryKind, Result, Runtime, Shape, require};
 
 /// PTX does not say how many registers a kernel gets. This many never limit a launch.
 const REGISTERS: i32 = 32;
@@ -17,6 +17,7 @@ pub struct Function {
     pub kernel: Arc<Kernel>,
     pub mangled_name: CString,
     pub(crate) name: Arc<str>,
+    library: Weak<Library>,
     attributes: Mutex<FunctionAttributes>,
 }
 
@@ -37,7 +38,7 @@ pub struct FunctionAttributes {
 }
 
 impl Function {
-    pub(crate) fn new(kernel: Arc<Kernel>, program: &Program, architecture: u32) -> Self {
+    pub(crate) fn new(kernel: Arc<Kernel>, library: &Arc<Library>, program: &Program, architecture: u32) -> Self {
         let directives = kernel.shape;
         let bound = directives.required_threads.or(directives.max_threads);
         let constants = program.variables().filter(|variable| variable.allocation.kind == MemoryKind::Constant);
@@ -57,9 +58,29 @@ impl Function {
         Self {
             mangled_name: CString::new(kernel.mangled_name.as_str()).unwrap_or_default(),
             name: kernel.name.as_str().into(),
+            library: Arc::downgrade(library),
             attributes: Mutex::new(attributes),
             kernel,
         }
+    }
+
+    /// The kernel that this one's code knows by `address`.
+    pub(crate) fn sibling_at(&self, runtime: &Runtime, address: u64) -> Result<Arc<Self>> {
+        let unknown =
+            || Error::new(Code::InvalidDeviceFunction, "the pointer is not one that device code took of a kernel");
+        let library = self.library.upgrade().ok_or_else(unknown)?;
+        let program = library.program(runtime)?;
+        library.function(runtime, program.kernel_name_at(address).ok_or_else(unknown)?)?.ok_or_else(unknown)
+    }
+
+    pub fn parameter_bytes(&self) -> usize {
+        self.kernel.parameters.last().map_or(0, |last| last.end)
+    }
+
+    /// As `cudaFuncAttributes` holds them: the shared, constant and local sizes, and then the others.
+    pub fn attributes_in_order(&self) -> ([u64; 3], [i32; 13]) {
+        let get = |number| self.attribute(number).unwrap_or_default();
+        ([1, 2, 3].map(|number| get(number) as u64), [0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14].map(get))
     }
 
     pub fn attributes(&self) -> FunctionAttributes {

@@ -80,12 +80,14 @@ impl Guards {
         free();
     }
 
-    pub fn close_for_launch(&self, runtime: &Runtime, launch: &KernelLaunch, user: Moment) {
-        if self.is_needed.load(Ordering::Relaxed) {
-            let managed = self.state.lock().managed.clone();
-            let reached = launch.buffers(runtime).map(|buffer| buffer.allocation.clone()).chain(managed);
-            self.close(runtime, reached.map(|allocation| (allocation.clone(), 0..allocation.len)).collect(), user);
+    /// The buffers that are to be closed while a launch is pending.
+    pub fn reached_by(&self, runtime: &Runtime, launch: &KernelLaunch) -> Vec<(Arc<Allocation>, Range<u64>)> {
+        if !self.is_needed.load(Ordering::Relaxed) {
+            return Vec::new();
         }
+        let managed = self.state.lock().managed.clone();
+        let reached = launch.buffers(runtime).map(|buffer| buffer.allocation.clone()).chain(managed);
+        reached.map(|allocation| (allocation.clone(), 0..allocation.len)).collect()
     }
 
     pub fn close(&self, runtime: &Runtime, mut spans: Vec<(Arc<Allocation>, Range<u64>)>, user: Moment) {

@@ -12,6 +12,7 @@ use warpcheck_report::Record;
 use crate::function::volume;
 use crate::process::{reporter, settings};
 use crate::properties::{DEFAULT_SHARED, LARGEST_BLOCK, LARGEST_GRID, MOST_SHARED, MOST_THREADS};
+use crate::transfer::excuse_unwritten;
 use crate::{Code, Error, Function, Result, Runtime, refuse};
 
 #[derive(Clone)]
@@ -29,6 +30,8 @@ pub struct Shape {
     pub cluster: Option<[u32; 3]>,
     pub dynamic_shared: u64,
     pub is_cooperative: bool,
+    /// A kernel makes the launch.
+    pub is_nested: bool,
 }
 
 impl KernelLaunch {
@@ -58,6 +61,11 @@ impl KernelLaunch {
     pub(crate) fn buffers(&self, runtime: &Runtime) -> impl Iterator<Item = Arc<Buffer>> {
         let words = self.parameters.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word));
         words.filter_map(|word| runtime.buffer_at(word))
+    }
+
+    /// The launch does not run, for a reason that has been reported.
+    pub(crate) fn excuse_results(&self, runtime: &Runtime) {
+        self.buffers(runtime).for_each(|buffer| excuse_unwritten(&buffer, 0..buffer.allocation.len));
     }
 
     fn check_sides(&self, whole: &str, parts: &str, sides: [u32; 3], largest: [u32; 3]) -> Result<()> {
@@ -100,7 +108,9 @@ impl KernelLaunch {
             let what = format!("{} bytes of static shared memory, and the limit is {DEFAULT_SHARED}", it.static_shared);
             return Err(self.refusal(Code::InvalidPtx, what).help("only dynamic shared memory can be larger."));
         }
-        if asked <= it.most_dynamic_shared.into() {
+        // The device runtime asks only whether the limit has been raised.
+        let is_raised = self.shape.is_nested && it.static_shared + it.most_dynamic_shared > DEFAULT_SHARED;
+        if asked <= if is_raised { MOST_SHARED - it.static_shared } else { it.most_dynamic_shared }.into() {
             return Ok(());
         }
         let what = format!("{asked} bytes of dynamic shared memory, and its limit is {}", it.most_dynamic_shared);
@@ -141,6 +151,7 @@ impl KernelLaunch {
     }
 
     fn refusal(&self, code: Code, what: String) -> Error {
+        let code = if self.shape.is_nested && code == Code::InvalidValue { Code::InvalidConfiguration } else { code };
         Error::invalid_launch(code, format!("`{}` is launched with {what}", self.function.name))
     }
 }

@@ -45,14 +45,14 @@ impl Library {
     }
 
     /// The kernel with this mangled name, if there is one.
-    pub fn function(&self, runtime: &Runtime, name: &str) -> Result<Option<Arc<Function>>> {
+    pub fn function(self: &Arc<Self>, runtime: &Runtime, name: &str) -> Result<Option<Arc<Function>>> {
         if let Some(function) = self.functions.lock().get(name) {
             return Ok(Some(function.clone()));
         }
         let program = self.program(runtime)?;
         let Some(kernel) = program.kernel(name) else { return Ok(None) };
         let architecture = self.modules()?.iter().map(|module| module.architecture).min().unwrap_or(0);
-        let new = || Arc::new(Function::new(kernel, &program, architecture));
+        let new = || Arc::new(Function::new(kernel, self, &program, architecture));
         Ok(Some(self.functions.lock().entry(name.to_owned()).or_insert_with(new).clone()))
     }
 

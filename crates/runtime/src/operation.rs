@@ -6,8 +6,8 @@ use std::time::Instant;
 use warpcheck_engine::LaunchConfig;
 use warpcheck_engine::memory::Buffer;
 
-use crate::graphs::{Task, capture};
-use crate::transfer::{BoundFill, BoundTransfer, excuse_unwritten};
+use crate::graphs::{Branch, Condition, Task, capture};
+use crate::transfer::{BoundFill, BoundTransfer};
 use crate::{Call, Code, Fill, Function, KernelLaunch, Result, Runtime, Stream, Transfer};
 
 #[derive(Clone)]
@@ -27,8 +27,13 @@ pub enum Action {
     Free(u64),
 }
 
-/// It is told of the device's sticky error, if there is one.
-pub type HostFunction = Arc<dyn Fn(Option<Code>) + Send + Sync>;
+#[derive(Clone)]
+pub struct HostFunction {
+    /// The address of the program's function, and its argument.
+    pub origin: [u64; 2],
+    /// It is told of the device's sticky error, if there is one.
+    pub run: Arc<dyn Fn(Option<Code>) + Send + Sync>,
+}
 
 /// An operation that has been accepted, with its addresses looked up.
 pub(crate) enum Job {
@@ -45,6 +50,9 @@ pub(crate) enum Job {
     Fill(BoundFill),
     Host(HostFunction),
     Free(Arc<Buffer>),
+    Branch(Arc<Branch>),
+    /// Starts a launch of a graph with conditional nodes.
+    Reset(Vec<Arc<Condition>>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,30 +89,22 @@ impl Runtime {
             return Ok(());
         }
         let call = operation.call.clone();
-        let (job, must_wait) = match &operation.action {
-            Action::Launch(launch) => return self.launch(stream, call, launch),
-            Action::Copy(transfer) if transfer.extent.is_empty() => return Ok(()),
-            Action::Fill(fill) if fill.extent.is_empty() => return Ok(()),
-            Action::Copy(transfer) if manner == Manner::Replayed => (Job::Copy(transfer.bind(self, &call)?), false),
-            Action::Copy(transfer) => {
-                let bound = transfer.bind(self, &call)?;
+        let (job, must_wait) = match self.job_for(&operation.action, &call)? {
+            Job::Mark(_) => return Ok(()),
+            Job::Copy(bound) if manner != Manner::Replayed => {
                 let must_wait = bound.makes_host_wait(is_blocking_call);
                 (Job::Copy(if must_wait { bound } else { bound.staged() }), must_wait)
             }
-            Action::Fill(fill) => {
-                let bound = fill.bind(self, &call)?;
-                let must_wait = is_blocking_call && bound.makes_host_wait();
-                (Job::Fill(bound), must_wait)
-            }
-            Action::Host(function) => (Job::Host(function.clone()), false),
-            Action::Free(address) => (Job::Free(self.claim_for_free(*address, &call)?), false),
+            Job::Fill(bound) if is_blocking_call && bound.makes_host_wait() => (Job::Fill(bound), true),
+            job => (job, false),
         };
         if must_wait {
             return self.enqueue_and_wait(stream, call, job);
         }
-        let reached = match &job {
-            Job::Copy(bound) => bound.spans(),
-            Job::Fill(bound) => bound.spans(),
+        let reached = match (&job, &operation.action) {
+            (Job::Copy(bound), _) => bound.spans(),
+            (Job::Fill(bound), _) => bound.spans(),
+            (Job::Launch { is_checked: true, .. }, Action::Launch(launch)) => self.guards.reached_by(self, launch),
             _ => Vec::new(),
         };
         let work = self.enqueue(stream, call, None, job);
@@ -112,16 +112,21 @@ impl Runtime {
         Ok(())
     }
 
-    fn launch(&'static self, stream: &Stream, call: Call, launch: &KernelLaunch) -> Result<()> {
-        let config = launch.validate().inspect_err(|_| {
-            launch.buffers(self).for_each(|buffer| excuse_unwritten(&buffer, 0..buffer.allocation.len));
-        })?;
-        let is_checked = self.launches.admit(&launch.function.kernel);
-        let work =
-            self.enqueue(stream, call, None, Job::Launch { function: launch.function.clone(), config, is_checked });
-        if is_checked {
-            self.guards.close_for_launch(self, launch, work.moment);
-        }
-        Ok(())
+    /// Checks an action, and looks its addresses up. One that moves no bytes becomes a mark.
+    pub(crate) fn job_for(&self, action: &Action, call: &Call) -> Result<Job> {
+        Ok(match action {
+            Action::Launch(launch) => {
+                let config = launch.validate().inspect_err(|_| launch.excuse_results(self))?;
+                let is_checked = self.launches.admit(&launch.function.kernel);
+                Job::Launch { function: launch.function.clone(), config, is_checked }
+            }
+            Action::Copy(Transfer { extent, .. }) | Action::Fill(Fill { extent, .. }) if extent.is_empty() => {
+                Job::Mark(None)
+            }
+            Action::Copy(transfer) => Job::Copy(transfer.bind(self, call)?),
+            Action::Fill(fill) => Job::Fill(fill.bind(self, call)?),
+            Action::Host(function) => Job::Host(function.clone()),
+            Action::Free(address) => Job::Free(self.claim_for_free(*address, call)?),
+        })
     }
 }

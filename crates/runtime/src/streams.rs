@@ -96,12 +96,12 @@ impl Runtime {
     }
 
     pub fn synchronise_stream(&'static self, stream: &Stream) -> Result<()> {
-        capture::forbid_in(stream)?;
+        capture::forbid_in(stream).and_then(|()| capture::forbid_waiting())?;
         self.wait_for(&self.scheduler.position(stream))
     }
 
     pub fn query_stream(&'static self, stream: &Stream) -> Result<()> {
-        capture::forbid_in(stream)?;
+        capture::forbid_in(stream).and_then(|()| capture::forbid_waiting())?;
         self.query(&self.scheduler.position(stream))
     }
 

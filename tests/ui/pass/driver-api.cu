@@ -75,7 +75,7 @@ void launches(CUmodule module, CUdeviceptr out) {
     OK(cuModuleGetGlobal(&factor, nullptr, module, "factor"));
     OK(cuMemsetD32(factor, 10, 1));
     struct { CUdeviceptr out; int value; } packed = {out, 2};
-    size_t bytes = sizeof packed;
+    size_t bytes = sizeof packed.out + sizeof packed.value;
     void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
     OK(cuLaunchKernel(store, 1, 1, 1, 32, 1, 1, 0, nullptr, nullptr, extra));
     assert(word_at(out) == 20);

@@ -1,4 +1,4 @@
-//! The runtime API against an H100's answers, and what only a whole process shows.
+//! The APIs against an H100's answers, and what only a whole process shows.
 
 use std::fs;
 
@@ -6,8 +6,10 @@ use crate::{FIXTURES, Folder};
 
 #[test]
 fn queries_and_misuse_get_the_answers_of_an_h100() {
-    for program in ["api-answers", "texture-answers"] {
-        let answer = Folder::new().run(&format!("warpcheck run FIXTURES/{program}.cu")).exits(1);
+    let programs = [("api", ""), ("texture", ""), ("graph", ""), ("driver", "-lcuda"), ("device-launch", "-rdc=true")];
+    for (subject, flags) in programs {
+        let program = format!("{subject}-answers");
+        let answer = Folder::new().run(&format!("warpcheck run FIXTURES/{program}.cu {flags}")).exits(1);
         let recorded = fs::read_to_string(format!("{FIXTURES}/{program}.out")).unwrap();
         let difference = similar::TextDiff::from_lines(&recorded, &answer.stdout);
         assert!(answer.stdout == recorded, "{}", difference.unified_diff());

@@ -36,6 +36,16 @@ pub struct Copy3D {
     pub kind: i32,
 }
 
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct PeerCopy3D {
+    from: Side3D,
+    from_device: i32,
+    to: Side3D,
+    to_device: i32,
+    extent: Extent,
+}
+
 const DEVICE_TO_DEVICE: i32 = 3;
 
 exports! {
@@ -45,13 +55,6 @@ exports! {
 
     fn cudaMemcpyAsync | cudaMemcpyAsync_ptsz(to: u64, from: u64, bytes: u64, kind: i32, stream: u64) {
         submit(stream, copy(to, from, bytes, kind)?)
-    }
-
-    fn cudaMemcpyBatchAsync | cudaMemcpyBatchAsync_ptsz & cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz(
-        to: In<u64>, from: In<u64>, sizes: In<u64>, count: usize, _hints: u64, _hint_starts: u64, _hint_count: usize, stream: u64
-    ) {
-        let copy = |index| Ok(Transfer::linear(to.at(index)?, from.at(index)?, sizes.at(index)?, Direction::INFERRED));
-        (0..count).try_for_each(|index| submit(stream, Action::Copy(copy(index)?)))
     }
 
     fn cudaMemcpyPeer(to: u64, to_device: i32, from: u64, from_device: i32, bytes: u64) {
@@ -77,6 +80,9 @@ exports! {
 
     fn cudaMemcpy3D | cudaMemcpy3D_ptds(copy: In<Copy3D>) { perform(copy_3d(&copy.get()?)?) }
     fn cudaMemcpy3DAsync | cudaMemcpy3DAsync_ptsz(copy: In<Copy3D>, stream: u64) { submit(stream, copy_3d(&copy.get()?)?) }
+
+    fn cudaMemcpy3DPeer | cudaMemcpy3DPeer_ptds(copy: In<PeerCopy3D>) { perform(copy.get()?.action()?) }
+    fn cudaMemcpy3DPeerAsync | cudaMemcpy3DPeerAsync_ptsz(copy: In<PeerCopy3D>, stream: u64) { submit(stream, copy.get()?.action()?) }
 
     fn cudaMemcpyToSymbol | cudaMemcpyToSymbol_ptds(symbol: u64, from: u64, bytes: u64, offset: u64, kind: i32) {
         perform(to_symbol(symbol, from, bytes, offset, kind)?)
@@ -184,10 +190,30 @@ fn in_symbol(symbol: u64, bytes: u64, offset: u64, is_device: Option<bool>, is_w
 }
 
 fn fill(to: Strided, value: i32, extent: Extent) -> Action {
-    Action::Fill(Fill { to, extent, pattern: [value as u8][..].into() })
+    Action::Fill(Fill::with_byte(to, value as u8, extent))
+}
+
+impl Copy3D {
+    /// The same copy between pointers, with any position or array folded into them.
+    pub fn of(copy: &Transfer) -> Self {
+        let side = |side| Side3D { array: 0, position: [0; 3], memory: Pitched::of(side, copy.extent) };
+        let kind = (0..4).find(|&kind| direction(kind).is_ok_and(|it| it == copy.direction)).unwrap_or(4);
+        Self { from: side(copy.from), to: side(copy.to), extent: copy.extent, kind }
+    }
+}
+
+impl PeerCopy3D {
+    fn action(self) -> Result<Action> {
+        check_ordinal(self.to_device).and(check_ordinal(self.from_device))?;
+        copy_3d(&Copy3D { from: self.from, to: self.to, extent: self.extent, kind: DEVICE_TO_DEVICE })
+    }
 }
 
 impl Pitched {
+    pub fn of(Strided { address, pitch, slice_pitch }: Strided, extent: Extent) -> Self {
+        Self { address, pitch, width: extent.width.min(pitch), height: slice_pitch.checked_div(pitch).unwrap_or(0) }
+    }
+
     pub fn at(self, [x, y, z]: [u64; 3]) -> Strided {
         let slice_pitch = self.pitch.saturating_mul(self.height);
         let offset = z.wrapping_mul(slice_pitch).wrapping_add(y.wrapping_mul(self.pitch)).wrapping_add(x);

@@ -6,7 +6,7 @@ use warpcheck_runtime::properties::{self, CUDA_VERSION, PCI_BUS_ID, STREAM_PRIOR
 use warpcheck_runtime::{Code, Error, Limit, Result, Runtime, require, require_flags};
 
 use super::properties::Properties;
-use super::status;
+use super::{in_context, status};
 use crate::pointers::{In, Out};
 
 /// Always on, and always reported.
@@ -51,34 +51,34 @@ exports! {
 
     fn cudaDeviceSynchronize() { Runtime::get()?.synchronise_device() }
     fn cudaDeviceReset() { Runtime::get_even_if_failed()?.reset() }
-    fn cudaDeviceGetLimit & cuCtxGetLimit(value: Out<u64>, limit: u32) { value.set(Runtime::get()?.limit(Limit(limit))?) }
-    fn cudaDeviceSetLimit & cuCtxSetLimit(limit: u32, value: u64) { Runtime::get()?.set_limit(Limit(limit), value) }
+    fn cudaDeviceGetLimit & cuCtxGetLimit(value: Out<u64>, limit: u32) { value.set(in_context()?.limit(Limit(limit))?) }
+    fn cudaDeviceSetLimit & cuCtxSetLimit(limit: u32, value: u64) { in_context()?.set_limit(Limit(limit), value) }
 
     fn cudaGetDeviceFlags(out: Out<u32>) {
-        let flags = Runtime::get()?.options.lock().flags;
+        let flags = in_context()?.options.lock().flags;
         out.set(flags | MAP_HOST)
     }
 
     fn cudaSetDeviceFlags(flags: u32) {
         require_flags(flags, 0xff)?;
         require((flags & 7).count_ones() <= 1, || "the flags name more than one way of scheduling")?;
-        Runtime::get().map(|runtime| runtime.options.lock().flags = flags)
+        in_context().map(|runtime| runtime.options.lock().flags = flags)
     }
 
     fn cudaDeviceGetCacheConfig & cuCtxGetCacheConfig(out: Out<i32>) {
-        let config = Runtime::get()?.options.lock().cache_config;
+        let config = in_context()?.options.lock().cache_config;
         out.set(config)
     }
 
     fn cudaDeviceGetSharedMemConfig & cuCtxGetSharedMemConfig(out: Out<i32>) {
-        let config = Runtime::get()?.options.lock().shared_bank_config;
+        let config = in_context()?.options.lock().shared_bank_config;
         out.set(config)
     }
 
-    fn cudaDeviceSetCacheConfig & cuCtxSetCacheConfig(config: i32) { Runtime::get().map(|runtime| runtime.options.lock().cache_config = config) }
+    fn cudaDeviceSetCacheConfig & cuCtxSetCacheConfig(config: i32) { in_context().map(|runtime| runtime.options.lock().cache_config = config) }
     // An H100's banks have one width.
-    fn cudaDeviceSetSharedMemConfig & cuCtxSetSharedMemConfig(_config: i32) { Runtime::get().map(drop) }
-    fn cudaCtxResetPersistingL2Cache & cuCtxResetPersistingL2Cache() { Runtime::get().map(drop) }
+    fn cudaDeviceSetSharedMemConfig & cuCtxSetSharedMemConfig(_config: i32) { in_context().map(drop) }
+    fn cudaCtxResetPersistingL2Cache & cuCtxResetPersistingL2Cache() { in_context().map(drop) }
     fn cudaProfilerStart & cuProfilerStart() { Runtime::get().map(drop) }
     fn cudaProfilerStop & cuProfilerStop() { Runtime::get().map(drop) }
 

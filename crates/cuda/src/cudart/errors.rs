@@ -1,7 +1,7 @@
 //! `cudaError_t`, and each thread's last error.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 
 use warpcheck_runtime::{Code, Result};
 
@@ -32,14 +32,10 @@ extern "C" fn cudaPeekAtLastError() -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetErrorName(number: i32) -> *const c_char {
-    describe(number, c"cudaSuccess", Code::name)
+    Code::name_of(number).as_ptr()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetErrorString(number: i32) -> *const c_char {
-    describe(number, c"no error", Code::text)
-}
-
-fn describe(number: i32, success: &'static CStr, failure: fn(Code) -> &'static CStr) -> *const c_char {
-    if number == 0 { success } else { Code::from_number(number).map_or(c"unrecognized error code", failure) }.as_ptr()
+    Code::text_of(number).as_ptr()
 }

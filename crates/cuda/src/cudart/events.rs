@@ -5,14 +5,14 @@ use std::sync::Arc;
 use warpcheck_runtime::graphs::Task;
 use warpcheck_runtime::{Event, Result, Runtime, require, require_flags};
 
-use super::{on_stream, status};
+use super::{in_context, on_stream, status};
 use crate::pointers::Out;
 
 exports! {
     status;
 
-    fn cudaEventCreate(out: Out<u64>) { out.set(Runtime::get()?.events.insert(Event::new(0)?)) }
-    fn cudaEventCreateWithFlags & cuEventCreate(out: Out<u64>, flags: u32) { out.set(Runtime::get()?.events.insert(Event::new(flags)?)) }
+    fn cudaEventCreate(out: Out<u64>) { out.set(in_context()?.events.insert(Event::new(0)?)) }
+    fn cudaEventCreateWithFlags & cuEventCreate(out: Out<u64>, flags: u32) { out.set(in_context()?.events.insert(Event::new(flags)?)) }
     fn cudaEventDestroy & cuEventDestroy_v2(handle: u64) { Runtime::get()?.events.remove(handle).map(drop) }
     fn cudaEventRecord | cudaEventRecord_ptsz & cuEventRecord | cuEventRecord_ptsz(handle: u64, stream: u64) { record(handle, stream) }
 

@@ -22,10 +22,8 @@ exports! {
     status;
 
     fn cudaFuncGetAttributes(out: Out<Attributes>, kernel: u64) {
-        let function = function(kernel)?;
-        let get = |number| function.attribute(number).unwrap_or_default();
-        let others = [0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 15, 14].map(get);
-        out.set(Attributes { sizes: [1, 2, 3].map(|number| get(number) as u64), others, reserved: [0; 16] })
+        let (sizes, others) = function(kernel)?.attributes_in_order();
+        out.set(Attributes { sizes, others, reserved: [0; 16] })
     }
 
     fn cudaFuncSetAttribute & cuFuncSetAttribute(kernel: u64, number: i32, value: i32) { function(kernel)?.set_attribute(number, value) }

@@ -97,7 +97,7 @@ pub fn kernel_launch(kernel: u64, shape: Shape, arguments: In<In<u8>>) -> Result
     let function = registry::function(Runtime::get()?, kernel)?;
     let layout = &function.kernel.parameters;
     require(layout.is_empty() || !arguments.is_null(), || "the kernel has parameters, and is given no arguments")?;
-    let mut parameters = vec![0; layout.last().map_or(0, |last| last.end)];
+    let mut parameters = vec![0; function.parameter_bytes()];
     for (index, bytes) in layout.iter().enumerate() {
         parameters[bytes.clone()].copy_from_slice(arguments.at(index)?.bytes(bytes.len())?);
     }
@@ -133,14 +133,21 @@ impl<Size: Copy + Into<u64>> Config<Size> {
     }
 }
 
+const COOPERATIVE: u32 = 2;
+const CLUSTER: u32 = 4;
+
 impl Attribute {
+    /// The numbers and values of those that give this shape.
+    pub fn of_shape(shape: &Shape) -> [(u32, [u32; 16]); 2] {
+        let padded = |start: &[u32]| std::array::from_fn(|index| start.get(index).copied().unwrap_or(0));
+        [(COOPERATIVE, padded(&[shape.is_cooperative.into()])), (CLUSTER, padded(&shape.cluster.unwrap_or_default()))]
+    }
+
     pub fn new(id: u32, value: [u32; 16]) -> Self {
         Self { id, padding: 0, value }
     }
 
     pub fn shape(self, shape: &mut Shape) -> Result<()> {
-        const COOPERATIVE: u32 = 2;
-        const CLUSTER: u32 = 4;
         const HINTS: [u32; 11] = [0, 1, 3, 5, 6, 8, 9, 10, 11, 14, 16];
 
         let Self { id, value: [x, y, z, ..], .. } = self;

@@ -31,8 +31,7 @@ exports! {
     status;
 
     fn cudaMemPrefetchAsync | cudaMemPrefetchAsync_ptsz & cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz(address: u64, bytes: u64, location: Location, _flags: u32, stream: u64) {
-        let processor = location.processor()?;
-        on_stream(stream)?.0.with_advice(address, bytes, |advice| advice.last_prefetch = Some(processor))
+        prefetch(on_stream(stream)?.0, address, bytes, location)
     }
 
     fn cudaStreamAttachMemAsync | cudaStreamAttachMemAsync_ptsz & cuStreamAttachMemAsync | cuStreamAttachMemAsync_ptsz(stream: u64, address: u64, bytes: u64) {
@@ -56,6 +55,11 @@ exports! {
     fn cudaMemRangeGetAttributes & cuMemRangeGetAttributes(outs: In<Out<i32>>, sizes: In<usize>, numbers: In<i32>, count: usize, address: u64, bytes: u64) {
         (0..count).try_for_each(|index| range_attribute(&outs.at(index)?, sizes.at(index)?, numbers.at(index)?, address, bytes))
     }
+}
+
+pub fn prefetch(runtime: &Runtime, address: u64, bytes: u64, location: Location) -> Result<()> {
+    let processor = location.processor()?;
+    runtime.with_advice(address, bytes, |advice| advice.last_prefetch = Some(processor))
 }
 
 fn range_attribute(out: &Out<i32>, size: usize, number: i32, address: u64, bytes: u64) -> Result<()> {

@@ -4,7 +4,7 @@ use warpcheck_runtime::properties::TOTAL_MEMORY;
 use warpcheck_runtime::{Error, Extent, MemoryKind, Result, Runtime, contexts, registry, require, require_flags};
 
 use super::copies::Pitched;
-use super::status;
+use super::{in_context, status};
 use crate::pointers::Out;
 
 const MAPPED: u32 = 2;
@@ -29,10 +29,7 @@ exports! {
         allocate(&out, MemoryKind::Pinned, bytes, flags)
     }
 
-    fn cudaMallocManaged & cuMemAllocManaged(out: Out<u64>, bytes: u64, flags: u32) {
-        require(matches!(flags, 1 | 2), || "the flags must be cudaMemAttachGlobal or cudaMemAttachHost")?;
-        allocate(&out, MemoryKind::Managed, bytes, flags)
-    }
+    fn cudaMallocManaged(out: Out<u64>, bytes: u64, flags: u32) { allocate_managed(&out, bytes, flags) }
 
     fn cudaMallocPitch(out: Out<u64>, pitch: Out<u64>, width: u64, height: u64) {
         out.set(0).and(pitch.set(0))?;
@@ -65,7 +62,7 @@ exports! {
     fn cudaHostGetFlags & cuMemHostGetFlags(flags: Out<u32>, address: u64) { flags.set(host_flags(address)? | MAPPED) }
 
     fn cudaMemGetInfo & cuMemGetInfo_v2(free: Out<u64>, total: Out<u64>) {
-        free.set_if_wanted(Runtime::get()?.free_bytes()).and(total.set_if_wanted(TOTAL_MEMORY))
+        free.set_if_wanted(in_context()?.free_bytes()).and(total.set_if_wanted(TOTAL_MEMORY))
     }
 
     fn cudaPointerGetAttributes(out: Out<PointerAttributes>, address: u64) {
@@ -83,6 +80,11 @@ exports! {
 }
 
 /// A failure leaves a null pointer.
+pub fn allocate_managed(out: &Out<u64>, bytes: u64, flags: u32) -> Result<()> {
+    require(matches!(flags, 1 | 2), || "the flags must be cudaMemAttachGlobal or cudaMemAttachHost")?;
+    allocate(out, MemoryKind::Managed, bytes, flags)
+}
+
 pub fn allocate(out: &Out<u64>, kind: MemoryKind, bytes: u64, flags: u32) -> Result<()> {
     out.set(0).and(contexts::current())?;
     out.set(Runtime::get()?.allocate(kind, bytes, flags)?)

@@ -1,6 +1,7 @@
 //! The runtime API, by family.
 
 mod arrays;
+mod batches;
 pub mod copies;
 mod device;
 mod errors;
@@ -21,6 +22,11 @@ use std::sync::Arc;
 
 pub use errors::status;
 use warpcheck_runtime::{Action, Operation, Result, Runtime, Stream, contexts};
+
+/// The runtime, for a call that needs the thread to have a context.
+pub fn in_context() -> Result<&'static Runtime> {
+    Runtime::get().and_then(|runtime| contexts::current().map(|_| runtime))
+}
 
 /// The runtime, and the stream that a handle names.
 pub fn on_stream(handle: u64) -> Result<(&'static Runtime, Arc<Stream>)> {

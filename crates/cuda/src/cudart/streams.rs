@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use warpcheck_runtime::graphs::Task;
-use warpcheck_runtime::{Action, Code, Error, Event, Result, Runtime, Stream, contexts, require_flags};
+use warpcheck_runtime::graphs::{self, Task};
+use warpcheck_runtime::{Action, Code, Error, Event, HostFunction, Result, Runtime, Stream, require_flags};
 
-use super::{on_stream, status, submit};
+use super::{in_context, on_stream, status, submit};
 use crate::pointers::{In, Out};
 
 exports! {
@@ -46,7 +46,9 @@ exports! {
     fn cudaStreamAddCallback | cudaStreamAddCallback_ptsz & cuStreamAddCallback | cuStreamAddCallback_ptsz(stream: u64, callback: Option<extern "C" fn(u64, i32, u64)>, data: u64, flags: u32) {
         require_flags(flags, 0)?;
         let callback = callback.ok_or_else(|| Error::invalid_value("the callback is null"))?;
-        submit(stream, Action::Host(Arc::new(move |failure| callback(stream, failure.map_or(0, |code| code as i32), data))))
+        graphs::forbid_in(&on_stream(stream)?.1)?;
+        let run = Arc::new(move |failure: Option<Code>| callback(stream, failure.map_or(0, |code| code as i32), data));
+        submit(stream, Action::Host(HostFunction { origin: [callback as usize as u64, data], run }))
     }
 
     fn cudaStreamGetFlags | cudaStreamGetFlags_ptsz & cuStreamGetFlags | cuStreamGetFlags_ptsz(stream: u64, flags: Out<u32>) { flags.set(on_stream(stream)?.1.flags()) }
@@ -72,17 +74,17 @@ exports! {
 }
 
 fn create(out: Out<u64>, flags: u32, priority: i32) -> Result<()> {
-    let runtime = Runtime::get()?;
-    contexts::current()?;
+    let runtime = in_context()?;
     out.set(runtime.streams.insert(runtime.create_stream(flags, priority)?))
 }
 
 /// Unlike a callback, a host function is skipped once the device has failed.
 pub fn host_function(function: Option<extern "C" fn(u64)>, data: u64) -> Result<Action> {
     let function = function.ok_or_else(|| Error::invalid_value("the function is null"))?;
-    Ok(Action::Host(Arc::new(move |failure| {
+    let run = Arc::new(move |failure: Option<Code>| {
         if failure.is_none() {
             function(data);
         }
-    })))
+    });
+    Ok(Action::Host(HostFunction { origin: [function as usize as u64, data], run }))
 }

@@ -4,14 +4,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use warpcheck_runtime::properties::check_ordinal;
-use warpcheck_runtime::{Code, Error, Result, Runtime, Stream, contexts, require_flags};
+use warpcheck_runtime::{Code, Error, Result, Runtime, Stream, contexts, require, require_flags};
 
 use super::status;
+use crate::cudart::events::event;
 use crate::pointers::{In, Out};
 
 static IS_INITIALISED: AtomicBool = AtomicBool::new(false);
 
 const FLAGS: u32 = 0xff;
+const WAYS_OF_WAITING: u32 = 7;
 const API_VERSION: u32 = 3020;
 
 /// The start of `CUctxCreateParams`.
@@ -59,6 +61,9 @@ exports! {
     fn cuCtxSynchronize() { contexts::current().and_then(|_| Runtime::get()?.synchronise_device()) }
     fn cuCtxSynchronize_v2(context: u64) { or_current(context).and_then(|_| Runtime::get()?.synchronise_device()) }
 
+    fn cuCtxRecordEvent(context: u64, handle: u64) { or_current(context).and_then(|_| Runtime::get()?.record_everything(&*event(handle)?)) }
+    fn cuCtxWaitEvent(context: u64, handle: u64) { or_current(context).and_then(|_| Runtime::get()?.wait_everywhere(&*event(handle)?)) }
+
     fn cuCtxEnablePeerAccess(peer: u64) {
         contexts::get(peer)?;
         Err(Error::answer(Code::PeerAccessUnsupported, "a device is not its own peer"))
@@ -100,11 +105,16 @@ pub fn require_initialised(call: &str) -> Result<()> {
 }
 
 fn create(out: Out<u64>, flags: u32, device: i32, is_special: bool) -> Result<()> {
-    check_ordinal(device).and(require_flags(flags, FLAGS))?;
+    check_ordinal(device).and(require_valid(flags))?;
     if is_special {
         return Err(Error::unsupported("a context with an execution affinity or shared with graphics"));
     }
     out.set(contexts::create(flags)?)
+}
+
+fn require_valid(flags: u32) -> Result<()> {
+    require_flags(flags, FLAGS)?;
+    require((flags & WAYS_OF_WAITING).count_ones() <= 1, || "the flags name more than one way of waiting")
 }
 
 fn or_current(context: u64) -> Result<u64> {
@@ -115,7 +125,7 @@ fn device_of(context: u64, out: Out<i32>) -> Result<()> {
     if context == 0 && contexts::top() == 0 {
         return Err(Error::answer(Code::DeviceUninitialized, "this thread has no current context"));
     }
-    or_current(context).and_then(|_| out.set(0))
+    contexts::get(if context == 0 { contexts::top() } else { context }).and_then(|_| out.set(0))
 }
 
 fn context_of(stream: u64) -> Result<u64> {
@@ -127,6 +137,6 @@ fn flags_of(context: u64) -> Result<u32> {
 }
 
 fn set_flags(context: u64, flags: u32) -> Result<()> {
-    require_flags(flags, FLAGS)?;
+    require_valid(flags)?;
     contexts::get(context).map(|context| context.flags.store(flags, Relaxed))
 }

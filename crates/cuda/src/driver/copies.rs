@@ -139,9 +139,6 @@ exports! {
     fn cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz(to: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: u64) {
         submit(stream, fill(to, pitch, &value.to_le_bytes(), count, rows))
     }
-
-    fn cuStreamWriteValue32_v2 | cuStreamWriteValue32_v2_ptsz(stream: u64, to: u64, value: u32) { submit(stream, fill(to, 0, &value.to_le_bytes(), 1, 1)) }
-    fn cuStreamWriteValue64_v2 | cuStreamWriteValue64_v2_ptsz(stream: u64, to: u64, value: u64) { submit(stream, fill(to, 0, &value.to_le_bytes(), 1, 1)) }
 }
 
 fn copy(to: u64, from: u64, bytes: u64, direction: Direction) -> Action {
@@ -169,6 +166,18 @@ impl Copy2D {
 }
 
 impl Copy3D {
+    /// The same copy between pointers, with any position or array folded into them.
+    pub fn of(copy: &Transfer) -> Self {
+        let side = |side, is_device: Option<bool>| {
+            let Pitched { address, pitch, height, .. } = Pitched::of(side, copy.extent);
+            let (host, device) = if is_device == Some(false) { (address, 0) } else { (0, address) };
+            let memory = Memory { kind: is_device.map_or(4, |it| 1 + u32::from(it)), host, device, array: 0 };
+            Side3D { position: [0; 3], level: 0, memory, context: 0, pitch, height }
+        };
+        let Direction { to_device, from_device } = copy.direction;
+        Self { from: side(copy.from, from_device), to: side(copy.to, to_device), extent: copy.extent }
+    }
+
     pub fn action(self) -> Result<Action> {
         let ((to, to_device), (from, from_device)) = (self.to.locate(self.extent)?, self.from.locate(self.extent)?);
         Ok(Action::Copy(Transfer { to, from, extent: self.extent, direction: Direction { to_device, from_device } }))
@@ -179,6 +188,7 @@ impl Side3D {
     /// Where the rows lie, and whether the call takes them for device memory.
     fn locate(self, extent: Extent) -> Result<(Strided, Option<bool>)> {
         let (address, is_device) = match self.memory.kind {
+            _ if extent.is_empty() => (0, None),
             1 => (self.memory.host, Some(false)),
             2 => (self.memory.device, Some(true)),
             3 => return Ok((Runtime::get()?.array(self.memory.array)?.region(self.position, extent)?, Some(true))),

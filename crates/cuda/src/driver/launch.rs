@@ -1,7 +1,7 @@
 //! Launches, and the block size that fills the device best.
 
 use warpcheck_runtime::properties::attribute;
-use warpcheck_runtime::{Action, Error, KernelLaunch, Result, Shape, require, require_flags};
+use warpcheck_runtime::{Action, Code, Error, KernelLaunch, Result, Shape, require, require_flags, tolerate};
 
 use super::status;
 use crate::cudart::functions::{active_clusters, function};
@@ -76,9 +76,16 @@ pub fn packed_launch(kernel: u64, shape: Shape, arguments: Arguments, extra: In<
     let Some(buffer) = buffer else { return kernel_launch(kernel, shape, arguments) };
     require(arguments.is_null(), || "the arguments are given both as a list and as a buffer")?;
     let function = function(kernel)?;
-    let needed = function.kernel.parameters.last().map_or(0, |last| last.end);
-    require(size >= needed, || format!("the kernel's parameters take {needed} bytes, and the buffer has {size}"))?;
-    let parameters = if needed == 0 { Vec::new() } else { buffer.bytes(needed)?.to_vec() };
+    let mut parameters = vec![0; function.parameter_bytes()];
+    let reason = || format!("the kernel's parameters take {} bytes, and the buffer has {size}", parameters.len());
+    if size > parameters.len() {
+        return Err(Error::new(Code::LaunchOutOfResources, reason()));
+    } else if size < parameters.len() {
+        tolerate(reason());
+    }
+    if size > 0 {
+        parameters[..size].copy_from_slice(buffer.bytes(size)?);
+    }
     Ok(KernelLaunch { function, shape, parameters })
 }
 

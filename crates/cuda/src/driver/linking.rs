@@ -51,7 +51,7 @@ exports! {
 fn add(link: u64, kind: u32, name: In<c_char>, read: impl FnOnce() -> Result<Vec<String>>) -> Result<()> {
     let link = LINKS.get(link)?;
     let texts = match kind {
-        // The engine refuses the device runtime's other functions when they are called.
+        // The device runtime's other functions are built in.
         STATIC_LIBRARY if name.text().is_ok_and(|name| name.contains("cudadevrt")) => vec![GRID_SYNC.to_owned()],
         NVVM => return Err(Error::unsupported("linking NVVM IR")),
         _ => read()?,

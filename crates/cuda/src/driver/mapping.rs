@@ -23,6 +23,7 @@ struct Access {
 }
 
 const PINNED: i32 = 1;
+const ON_A_DEVICE: i32 = 1;
 const NONE: u32 = 0;
 const READ: u32 = 1;
 const READ_WRITE: u32 = 3;
@@ -50,6 +51,14 @@ exports! {
     fn cuMemRelease(memory: u64) { Runtime::get()?.release_physical(memory) }
     fn cuMemMap(address: u64, bytes: u64, offset: u64, memory: u64) { Runtime::get()?.map(address, bytes, offset, memory) }
     fn cuMemUnmap(address: u64, bytes: u64) { Runtime::get()?.unmap(address, bytes) }
+
+    fn cuMemRetainAllocationHandle(out: Out<u64>, address: u64) { out.set(Runtime::get()?.retain_physical(address)?) }
+
+    // Nothing but plain memory on the device can be created.
+    fn cuMemGetAllocationPropertiesFromHandle(out: Out<[i32; 8]>, memory: u64) {
+        Runtime::get()?.require_physical(memory)?;
+        out.set([PINNED, 0, ON_A_DEVICE, 0, 0, 0, 0, 0])
+    }
 
     fn cuMemSetAccess(address: u64, bytes: u64, accesses: In<Access>, count: usize) {
         accesses.list(count)?.into_iter().try_for_each(|Access { location, rights }| match rights {

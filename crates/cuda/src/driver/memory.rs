@@ -3,7 +3,8 @@
 use warpcheck_runtime::{Code, Error, MemoryKind, Result, Runtime, contexts, require};
 
 use super::status;
-use crate::cudart::memory::allocate;
+use crate::cudart::in_context;
+use crate::cudart::memory::{allocate, allocate_managed};
 use crate::pointers::{In, Out};
 
 exports! {
@@ -14,11 +15,15 @@ exports! {
         allocate(&out, MemoryKind::Device, bytes, 0)
     }
 
+    fn cuMemAllocManaged(out: Out<u64>, bytes: u64, flags: u32) {
+        require(bytes > 0, || "the driver API does not allocate 0 bytes")?;
+        allocate_managed(&out, bytes, flags)
+    }
+
     fn cuMemAllocPitch_v2(out: Out<u64>, pitch: Out<u64>, width: u64, height: u64, element: u32) {
-        contexts::current()?;
         require(matches!(element, 4 | 8 | 16), || format!("an element has 4, 8 or 16 bytes, and not {element}"))?;
         require(width > 0 && height > 0, || "the driver API does not allocate 0 bytes")?;
-        let allocated = Runtime::get()?.allocate_pitched(width, height)?;
+        let allocated = in_context()?.allocate_pitched(width, height)?;
         out.set(allocated.0).and(pitch.set(allocated.1))
     }
 
@@ -35,12 +40,19 @@ exports! {
         describe_pointer(out, number, address)
     }
 
+    // The one attribute that can be set is for other devices that reach the memory, and there are none.
+    fn cuPointerSetAttribute(_value: u64, number: u32, address: u64) {
+        require(number == SYNC_MEMOPS, || format!("pointer attribute {number} cannot be set"))?;
+        require(Runtime::get()?.buffer_at(address).is_some(), || "the pointer is not to memory that CUDA knows")
+    }
+
     fn cuPointerGetAttributes(count: u32, numbers: In<u32>, outs: In<Out<u8>>, address: u64) {
         (0..count as usize).try_for_each(|index| describe_pointer(outs.at(index)?, numbers.at(index)?, address))
     }
 }
 
 const HOST_POINTER: u32 = 4;
+const SYNC_MEMOPS: u32 = 6;
 const DEVICE: u32 = 9;
 
 /// Programs ask about pointers to learn whose they are.

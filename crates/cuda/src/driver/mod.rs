@@ -13,6 +13,7 @@ mod mapping;
 mod memory;
 mod modules;
 mod refused;
+mod stream_values;
 mod textures;
 
 pub use contexts::{initialise_implicitly, require_initialised};

@@ -25,9 +25,7 @@ refused! {
 
     // Graphs and capture.
     cuGraphAddBatchMemOpNode cuGraphBatchMemOpNodeGetParams cuGraphBatchMemOpNodeSetParams
-    cuGraphConditionalHandleCreate cuGraphExecBatchMemOpNodeSetParams cuGraphHostNodeGetParams
-    cuGraphKernelNodeCopyAttributes cuGraphKernelNodeGetAttribute cuGraphMemAllocNodeGetParams
-    cuGraphMemcpyNodeGetParams
+    cuGraphExecBatchMemOpNodeSetParams
 
     // Arrays, textures and surfaces.
     cuArrayGetMemoryRequirements cuArrayGetPlane cuArrayGetSparseProperties cuDeviceGetHostAtomicCapabilities
@@ -49,15 +47,11 @@ refused! {
     cuGreenCtxWaitEvent
 
     // The rest.
-    cuCtxAttach cuCtxDetach cuCtxGetExecAffinity cuCtxRecordEvent cuCtxWaitEvent cuDeviceGetProperties
-    cuDeviceRegisterAsyncNotification cuDeviceUnregisterAsyncNotification cuFuncSetBlockShape cuFuncSetSharedSize
-    cuLaunch cuLaunchGrid cuLaunchGridAsync cuLibraryGetUnifiedFunction cuLogsCurrent cuLogsDumpToFile
-    cuLogsDumpToMemory cuLogsRegisterCallback cuLogsUnregisterCallback cuMemBatchDecompressAsync
-    cuMemBatchDecompressAsync_ptsz cuMemDiscardAndPrefetchBatchAsync cuMemDiscardAndPrefetchBatchAsync_ptsz
-    cuMemDiscardBatchAsync cuMemDiscardBatchAsync_ptsz cuMemGetAllocationPropertiesFromHandle cuMemPrefetchBatchAsync
-    cuMemPrefetchBatchAsync_ptsz cuMemRetainAllocationHandle cuMemcpy3DBatchAsync_v2 cuMemcpy3DBatchAsync_v2_ptsz
-    cuParamSetSize cuParamSetf cuParamSeti cuParamSetv cuPointerSetAttribute cuStreamBatchMemOp_v2
-    cuStreamBatchMemOp_v2_ptsz cuStreamWaitValue32_v2 cuStreamWaitValue32_v2_ptsz cuStreamWaitValue64_v2
-    cuStreamWaitValue64_v2_ptsz cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide cuTensorMapEncodeTiled
+    cuCtxAttach cuCtxDetach cuCtxGetExecAffinity cuDeviceGetProperties cuDeviceRegisterAsyncNotification
+    cuDeviceUnregisterAsyncNotification cuFuncSetBlockShape cuFuncSetSharedSize cuLaunch cuLaunchGrid cuLaunchGridAsync
+    cuLibraryGetUnifiedFunction cuLogsCurrent cuLogsDumpToFile cuLogsDumpToMemory cuLogsRegisterCallback
+    cuLogsUnregisterCallback cuMemBatchDecompressAsync cuMemBatchDecompressAsync_ptsz cuMemDiscardAndPrefetchBatchAsync
+    cuMemDiscardAndPrefetchBatchAsync_ptsz cuMemDiscardBatchAsync cuMemDiscardBatchAsync_ptsz cuParamSetSize cuParamSetf
+    cuParamSeti cuParamSetv cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide cuTensorMapEncodeTiled
     cuTensorMapReplaceAddress
 }

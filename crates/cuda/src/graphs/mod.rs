@@ -2,6 +2,7 @@
 
 mod capture;
 mod executable;
+mod inspection;
 mod nodes;
 mod parameters;
 mod structure;

@@ -1,12 +1,11 @@
 //! Adding a node of each type, and changing it in a graph or in an executable.
 
-use warpcheck_runtime::graphs::{self, Executable, Task};
-use warpcheck_runtime::{Action, Result, contexts};
+use warpcheck_runtime::graphs::{self, Condition, Executable, Task};
+use warpcheck_runtime::{Action, Result};
 
-use super::parameters::{Allocation, DriverKernel, Host, Kernel, Memset, allocation, any_task, other_type, task_of};
+use super::parameters::{Allocation, DriverKernel, Host, Kernel, Memset, allocation, any_task, task_of};
 use crate::cudart::copies::{Copy3D, copy, from_symbol, to_symbol};
 use crate::cudart::events::event;
-use crate::cudart::launch::Attribute;
 use crate::driver::copies::Copy3D as DriverCopy;
 use crate::pointers::{In, Out};
 use crate::{cudart, driver};
@@ -24,10 +23,10 @@ macro_rules! node_calls {
                     add(out, graph, after, count, $task?)
                 }
 
-                fn $set $(& $set_twin)? (node: u64, $($parameters)*) { graphs::set_task(node, $task?) }
+                fn $set $(& $set_twin)? (node: u64, $($parameters)*) { graphs::set_task(node, $task?.checked()?) }
 
                 fn $update $(& $update_twin)? (executable: u64, node: u64, $($parameters)*) {
-                    Executable::get(executable)?.set_task(node, $task?)
+                    Executable::get(executable)?.set_task(node, $task?.checked()?)
                 }
             )*
         }
@@ -92,64 +91,37 @@ exports! {
         add(out, graph, after, count, Task::Do(Action::Free(address)))
     }
 
+    fn cudaGraphConditionalHandleCreate(out: Out<u64>, graph: u64, default: u32, flags: u32) { out.set(Condition::create(graph, default, flags)?) }
+
     fn cudaGraphAddNode(out: Out<u64>, graph: u64, after: In<u64>, _edges: u64, count: usize, any: Out<[u64; 2]>) {
-        add(out, graph, after, count, any_task::<Kernel, Copy3D>(any)?)
+        add(out, graph, after, count, any_task::<Kernel, Copy3D>(Some(graph), any)?)
     }
 
-    fn cudaGraphNodeSetParams(node: u64, any: Out<[u64; 2]>) { graphs::set_task(node, any_task::<Kernel, Copy3D>(any)?) }
+    fn cudaGraphNodeSetParams(node: u64, any: Out<[u64; 2]>) { graphs::set_task(node, any_task::<Kernel, Copy3D>(None, any)?.checked()?) }
 
     fn cudaGraphExecNodeSetParams(executable: u64, node: u64, any: Out<[u64; 2]>) {
-        Executable::get(executable)?.set_task(node, any_task::<Kernel, Copy3D>(any)?)
-    }
-
-    fn cudaGraphKernelNodeSetAttribute & cuGraphKernelNodeSetAttribute(node: u64, id: u32, value: In<[u32; 16]>) {
-        graphs::with_node(node, |node| match &mut node.task {
-            Task::Do(Action::Launch(launch)) => Attribute::new(id, value.get()?).shape(&mut launch.shape),
-            _ => Err(other_type(node)),
-        })
-    }
-
-    fn cudaGraphKernelNodeGetParams(node: u64, out: Out<Kernel>) { out.set(graphs::with_node(node, Kernel::of)?) }
-    fn cudaGraphMemsetNodeGetParams & cuGraphMemsetNodeGetParams(node: u64, out: Out<Memset>) { out.set(graphs::with_node(node, Memset::of)?) }
-    fn cudaGraphChildGraphNodeGetGraph & cuGraphChildGraphNodeGetGraph(node: u64, out: Out<u64>) { subject(node, out, Task::Child) }
-    fn cudaGraphEventRecordNodeGetEvent & cuGraphEventRecordNodeGetEvent(node: u64, out: Out<u64>) { subject(node, out, Task::Record) }
-    fn cudaGraphEventWaitNodeGetEvent & cuGraphEventWaitNodeGetEvent(node: u64, out: Out<u64>) { subject(node, out, Task::Wait) }
-
-    fn cudaGraphMemFreeNodeGetParams & cuGraphMemFreeNodeGetParams(node: u64, out: Out<u64>) {
-        subject(node, out, |address| Task::Do(Action::Free(address)))
+        Executable::get(executable)?.set_task(node, any_task::<Kernel, Copy3D>(None, any)?.checked()?)
     }
 }
 
 exports! {
     driver::status;
 
-    fn cuGraphAddNode_v2(out: Out<u64>, graph: u64, after: In<u64>, _edges: u64, count: usize, any: Out<[u64; 2]>) {
-        add(out, graph, after, count, any_task::<DriverKernel, DriverCopy>(any)?)
+    fn cuGraphConditionalHandleCreate(out: Out<u64>, graph: u64, _context: u64, default: u32, flags: u32) {
+        out.set(Condition::create(graph, default, flags)?)
     }
 
-    fn cuGraphNodeSetParams(node: u64, any: Out<[u64; 2]>) { graphs::set_task(node, any_task::<DriverKernel, DriverCopy>(any)?) }
+    fn cuGraphAddNode_v2(out: Out<u64>, graph: u64, after: In<u64>, _edges: u64, count: usize, any: Out<[u64; 2]>) {
+        add(out, graph, after, count, any_task::<DriverKernel, DriverCopy>(Some(graph), any)?)
+    }
+
+    fn cuGraphNodeSetParams(node: u64, any: Out<[u64; 2]>) { graphs::set_task(node, any_task::<DriverKernel, DriverCopy>(None, any)?.checked()?) }
 
     fn cuGraphExecNodeSetParams(executable: u64, node: u64, any: Out<[u64; 2]>) {
-        Executable::get(executable)?.set_task(node, any_task::<DriverKernel, DriverCopy>(any)?)
-    }
-
-    fn cuGraphKernelNodeGetParams_v2(node: u64, out: Out<DriverKernel>) {
-        out.set(DriverKernel { common: graphs::with_node(node, Kernel::of)?, kernel: 0, context: contexts::top() })
+        Executable::get(executable)?.set_task(node, any_task::<DriverKernel, DriverCopy>(None, any)?.checked()?)
     }
 }
 
 fn add(out: Out<u64>, graph: u64, after: In<u64>, count: usize, task: Task) -> Result<()> {
-    out.set(graphs::add(graph, after.list(count)?, task)?)
-}
-
-/// Gives the one handle or address that a node has, if `expected` would make a task of its type from that.
-fn subject(node: u64, out: Out<u64>, expected: fn(u64) -> Task) -> Result<()> {
-    graphs::with_node(node, |node| match node.task {
-        Task::Child(it) | Task::Record(it) | Task::Wait(it) | Task::Do(Action::Free(it))
-            if expected(it).kind() == node.task.kind() =>
-        {
-            out.set(it)
-        }
-        _ => Err(other_type(node)),
-    })
+    out.set(graphs::add(graph, after.list(count)?, task.checked()?)?)
 }

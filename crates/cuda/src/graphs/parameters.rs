@@ -1,6 +1,6 @@
 //! The structures that describe a node, and the tasks that they stand for.
 
-use warpcheck_runtime::graphs::{Node, Task};
+use warpcheck_runtime::graphs::{Conditional, Node, Task};
 use warpcheck_runtime::{Action, Error, Result, Runtime, registry, require};
 
 use crate::cudart::streams::host_function;
@@ -56,6 +56,16 @@ pub struct Allocation {
     address: u64,
 }
 
+/// The start of both APIs' structures.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Choice {
+    handle: u64,
+    form: u32,
+    count: u32,
+    bodies: In<u64>,
+}
+
 pub trait Parameters: Copy {
     fn task(self) -> Result<Task>;
 }
@@ -64,8 +74,8 @@ pub fn task_of(parameters: In<impl Parameters>) -> Result<Task> {
     parameters.get()?.task()
 }
 
-/// From a `cudaGraphNodeParams`, given its API's structures for a kernel and a copy.
-pub fn any_task<K: Parameters, C: Parameters>(parameters: Out<[u64; 2]>) -> Result<Task> {
+/// From a `cudaGraphNodeParams`, given its API's structures for a kernel and a copy. A new node has a `graph`.
+pub fn any_task<K: Parameters, C: Parameters>(graph: Option<u64>, parameters: Out<[u64; 2]>) -> Result<Task> {
     let body = parameters.following();
     let (given, word) = (body.as_argument(), || body.as_argument().cast::<u64>().get());
     match parameters.as_argument().cast::<u32>().get()? {
@@ -81,7 +91,9 @@ pub fn any_task<K: Parameters, C: Parameters>(parameters: Out<[u64; 2]>) -> Resu
         11 => word().map(|address| Task::Do(Action::Free(address))),
         8 | 9 => Err(Error::unsupported("a graph node for an external semaphore")),
         12 => Err(Error::unsupported("a graph node for a batch of memory operations")),
-        13 => Err(Error::unsupported("a conditional graph node")),
+        13 => {
+            conditional(graph.ok_or_else(|| Error::invalid_value("a conditional node cannot be changed"))?, body.cast())
+        }
         kind => Err(Error::invalid_value(format!("{kind} is not a type of node"))),
     }
 }
@@ -91,6 +103,13 @@ pub fn allocation(parameters: Out<Allocation>) -> Result<Task> {
     let asked = parameters.as_argument().get()?;
     let (task, address) = Task::allocation(Runtime::get()?, asked.bytes)?;
     parameters.set(Allocation { address, ..asked }).map(|()| task)
+}
+
+/// Writes back where the handles of the bodies are.
+fn conditional(graph: u64, parameters: Out<Choice>) -> Result<Task> {
+    let asked = parameters.as_argument().get()?;
+    let conditional = Conditional::new(graph, asked.handle, asked.form, asked.count)?;
+    parameters.set(Choice { bodies: In::lend(&conditional.bodies), ..asked }).map(|()| Task::Conditional(conditional))
 }
 
 pub fn other_type(node: &Node) -> Error {
@@ -122,6 +141,17 @@ impl Memset {
         let value = fill.pattern.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
         let (width, height) = (fill.extent.width / u64::from(element), fill.extent.height);
         Ok(Self { address: fill.to.address, pitch: fill.to.pitch, value, element, width, height })
+    }
+}
+
+impl Allocation {
+    /// A graph allocates only plain memory on the device.
+    pub fn of(node: &mut Node) -> Result<Self> {
+        let Task::Allocate { address, bytes } = node.task else { return Err(other_type(node)) };
+        let mut pool = [0; 11];
+        // The type of the allocation, pinned, and that of its location, a device.
+        pool[..2].fill(1);
+        Ok(Self { pool, accesses: [0; 2], bytes, address })
     }
 }
 

@@ -49,6 +49,8 @@ impl Machine<'_> {
             };
             self.fault(step.site, &Mask::single(lane), FaultKind::InvalidFree { address, allocation });
         }
+        // `cudaFree` has a status.
+        step.instruction.outputs.iter().for_each(|&output| self.set_uniform(step, output, 0));
     }
 
     pub fn assert_fail(&mut self, step: Step<'_>) -> Next {

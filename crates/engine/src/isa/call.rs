@@ -34,6 +34,11 @@ impl Machine<'_> {
             Callee::Printf => self.printf(step),
             Callee::Malloc => self.malloc(step),
             Callee::Free => self.free(step),
+            Callee::Runtime(function) => {
+                if let Err(reason) = self.call_runtime(step, function) {
+                    return self.refuse(group, &reason);
+                }
+            }
         }
         self.block.note_change();
         group.frame.pc += 1;

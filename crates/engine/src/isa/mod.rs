@@ -16,6 +16,7 @@ mod mbarrier;
 mod printf;
 mod printf_format;
 mod probing;
+mod runtime_call;
 mod special;
 mod store;
 mod texture;

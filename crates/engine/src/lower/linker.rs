@@ -26,6 +26,7 @@ pub(crate) struct Linker<'p> {
     /// The code works with the rank in a shared address, so it must be lowered again with `arrays_in_rank`.
     pub names_ranks: bool,
     pub arrays_in_rank: Option<u32>,
+    pub runtime_calls: Vec<String>,
     pub written: WrittenPointers,
     pub constants: Constants,
     pub computations: u32,
@@ -50,6 +51,7 @@ impl<'p> Linker<'p> {
             shared_arrays: Vec::new(),
             names_ranks: false,
             arrays_in_rank: None,
+            runtime_calls: Vec::new(),
             written: None,
             constants: Constants::new(),
             computations: 0,
@@ -66,10 +68,11 @@ impl<'p> Linker<'p> {
             _ if function.body.is_some() && !function.is_kernel => Ok(Callee::Function(self.reach(id))),
             ("vprintf", 2) => Ok(Callee::Printf),
             ("malloc", 1) => Ok(Callee::Malloc),
-            ("free", 1) => Ok(Callee::Free),
+            ("free" | "__cudaCDP2Free", 1) => Ok(Callee::Free),
             ("__assertfail", 5) => Ok(Callee::AssertFail),
             (name, _) if name.starts_with("__cudaCDP") || name.starts_with("cuda") => {
-                Err(format!("the device runtime (`{name}`) is not supported, so a kernel cannot launch another"))
+                self.runtime_calls.push(name.to_owned());
+                Ok(Callee::Runtime(self.runtime_calls.len() as u32 - 1))
             }
             (name, _) => Err(format!("the device function `{}` is not defined in the program's PTX", demangle(name))),
         }

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use warpcheck_checks::streams::StreamKind;
 
 use super::{Graph, Task};
-use crate::{Code, Error, Event, Result, Runtime, Stream, new_handle, process};
+use crate::{Action, Code, Error, Event, Result, Stream, new_handle, process, require};
 
 /// Whose captures forbid a thread's calls that cannot be captured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,8 @@ struct Member {
     is_blocking: bool,
     point: Point,
 }
+
+const NOT_STARTED: &str = "the event was recorded in a capture, so its work has not been started";
 
 /// The streams that are capturing.
 static MEMBERS: Mutex<Vec<Member>> = Mutex::new(Vec::new());
@@ -97,12 +99,11 @@ impl Stream {
         if capture.origin != self.id {
             return Err(capture.spoil(Code::StreamCaptureUnmatched, "the capture began in another stream"));
         }
-        if capture.mode != CaptureMode::Relaxed && capture.thread != process::thread_identity() {
-            return Err(capture.spoil(Code::StreamCaptureWrongThread, "another thread began the capture"));
-        }
         let ended: Vec<_> = members.extract_if(.., |member| member.point.capture.id == capture.id).collect();
         let joined = Graph::get(capture.graph)?.ancestry(&after);
-        let failure = if capture.is_invalid.load(Relaxed) {
+        let failure = if capture.mode != CaptureMode::Relaxed && capture.thread != process::thread_identity() {
+            Error::new(Code::StreamCaptureWrongThread, "another thread began the capture")
+        } else if capture.is_invalid.load(Relaxed) {
             Error::quiet(Code::StreamCaptureInvalidated)
         } else if ended.iter().flat_map(|member| &member.point.after).any(|node| !joined.contains(node)) {
             Error::new(
@@ -133,7 +134,10 @@ impl Stream {
     pub fn capture(&self, task: impl FnOnce() -> Result<Task>) -> Result<bool> {
         let mut members = lock_for(self)?;
         let Some(point) = find(&mut members, self) else { return Ok(false) };
-        point.after = vec![super::add(point.capture.graph, point.after.clone(), task()?)?];
+        let task = task()?;
+        let is_launch = matches!(task, Task::Do(Action::Launch(_)));
+        let node = super::add(point.capture.graph, point.after.clone(), task);
+        point.after = vec![node.inspect_err(|_| _ = point.capture.is_invalid.fetch_or(is_launch, Relaxed))?];
         Ok(true)
     }
 }
@@ -147,16 +151,18 @@ pub(crate) fn record(event: &Event, stream: &Stream) -> Result<bool> {
 }
 
 /// Says whether the wait was captured. Waiting for a captured event draws a stream into the capture.
-pub(crate) fn wait(runtime: &Runtime, stream: &Stream, event: &Event) -> Result<bool> {
+pub(crate) fn wait(stream: &Stream, event: &Event) -> Result<bool> {
     let mut members = lock_for(stream)?;
-    let recorded = captured_point(&members, event);
+    let recorded = captured_point(&members, event).inspect_err(|_| {
+        find(&mut members, stream).inspect(|point| point.capture.is_invalid.store(true, Relaxed));
+    })?;
     match (find(&mut members, stream), recorded) {
         (None, None) => return Ok(false),
         (None, Some(point)) if stream.kind() == StreamKind::Legacy => {
             return Err(point.capture.spoil(Code::StreamCaptureImplicit, "the legacy stream cannot join a capture"));
         }
         (None, Some(point)) => members.push(Member::new(stream, point)),
-        (Some(_), None) if runtime.scheduler.waited_for().covers(&event.clock()) => {}
+        (Some(_), None) if event.mark.lock().is_none() => {}
         (Some(point), None) => {
             return Err(point
                 .capture
@@ -172,22 +178,30 @@ pub(crate) fn wait(runtime: &Runtime, stream: &Stream, event: &Event) -> Result<
 }
 
 /// For a call on a stream that cannot be captured, such as a wait for it.
-pub(crate) fn forbid_in(stream: &Stream) -> Result<()> {
+pub fn forbid_in(stream: &Stream) -> Result<()> {
     let reason = "the stream is capturing, so its work has not been started";
     find(&mut lock_for(stream)?, stream)
         .map_or(Ok(()), |it| Err(it.capture.spoil(Code::StreamCaptureUnsupported, reason)))
 }
 
 pub(crate) fn forbid_waiting_for(event: &Event) -> Result<()> {
-    let reason = "the event was recorded in a capture, so its work has not been started";
-    captured_point(&MEMBERS.lock(), event).map_or(Ok(()), |it| Err(it.capture.spoil(Code::CapturedEvent, reason)))
+    let point = captured_point(&MEMBERS.lock(), event)?;
+    point.map_or_else(forbid_waiting, |it| Err(it.capture.spoil(Code::CapturedEvent, NOT_STARTED)))
+}
+
+/// Unlike a wait, this leaves the capture valid.
+pub(crate) fn forbid_timing(event: &Event) -> Result<()> {
+    captured_point(&MEMBERS.lock(), event)?.map_or(Ok(()), |_| Err(Error::new(Code::CapturedEvent, NOT_STARTED)))
 }
 
 pub(crate) fn forbid_waiting_for_device() -> Result<()> {
     let reason = "a stream is capturing, so its work has not been started";
-    let is_here = |member: &Member| member.point.capture.thread == process::thread_identity();
-    let is_forbidding = |member: &Member| is_here(member) || member.point.capture.mode == CaptureMode::Global;
-    spoil_where(&MEMBERS.lock(), is_forbidding, Code::StreamCaptureUnsupported, reason)
+    spoil_where(&MEMBERS.lock(), |_| true, Code::StreamCaptureUnsupported, reason)
+}
+
+/// For a wait for, or a query of, something outside the capture.
+pub(crate) fn forbid_waiting() -> Result<()> {
+    forbid_unsafe_call().map_err(|error| error.help("do this before or after the capture, or capture in relaxed mode."))
 }
 
 /// For a call that acts at once, and so would be missing from the graph.
@@ -224,10 +238,14 @@ fn find<'a>(members: &'a mut MutexGuard<'_, Vec<Member>>, stream: &Stream) -> Op
     members.iter_mut().find(|member| member.stream == stream.id).map(|member| &mut member.point)
 }
 
-/// Where the event was last recorded, if that is in a capture that has not ended.
-fn captured_point(members: &[Member], event: &Event) -> Option<Point> {
-    let point = event.captured.lock().clone()?;
-    members.iter().any(|member| member.point.capture.id == point.capture.id).then_some(point)
+/// Where the event was last recorded, if that is in a capture. Once that has ended, the event stands for nothing.
+fn captured_point(members: &[Member], event: &Event) -> Result<Option<Point>> {
+    let Some(point) = event.captured.lock().clone() else { return Ok(None) };
+    let is_open = members.iter().any(|member| member.point.capture.id == point.capture.id);
+    require(is_open, || "the event was last recorded in a capture that has ended").map_err(|error| {
+        error.help("a launch of the graph records it only if the capture used cudaEventRecordExternal.")
+    })?;
+    Ok(Some(point))
 }
 
 impl Capture {

@@ -6,13 +6,14 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::plan::{Plan, Step};
-use super::{Task, capture};
-use crate::{Action, Call, Code, Error, Handles, Mark, Operation, Result, Runtime, Stream, require_flags};
+use super::{Graph, Task, capture};
+use crate::operation::Job;
+use crate::{Action, Call, Code, Error, Handles, Mark, Operation, Result, Runtime, Stream, require, require_flags};
 
 pub struct Executable {
     pub flags: u64,
-    /// Each node's position in the plan.
-    positions: FxHashMap<u64, usize>,
+    /// Each node's position in the plan. For a node in a body, the body and the position there follow.
+    paths: FxHashMap<u64, Vec<usize>>,
     plan: Mutex<Plan>,
     /// The end of its latest launch, which the next one waits for in whatever stream.
     end: Mutex<Option<Mark>>,
@@ -32,8 +33,13 @@ impl Executable {
     pub fn instantiate(graph: u64, flags: u64) -> Result<u64> {
         require_flags(u32::try_from(flags).unwrap_or(u32::MAX), 0xf)?;
         let plan = Plan::new(Runtime::get()?, graph)?;
-        let positions = plan.steps.iter().enumerate().map(|(position, step)| (step.node, position)).collect();
-        Ok(EXECUTABLES.insert(Self { flags, positions, plan: plan.into(), end: Mutex::default() }))
+        let graph = Graph::get(graph)?;
+        let mut latest = graph.executable.lock();
+        let is_unique = plan.steps.iter().any(|step| step.task.is_unique());
+        super::forbid_if(is_unique && Self::get(*latest).is_ok(), "instantiated twice at once")?;
+        let paths = paths_in(&plan).into_iter().collect();
+        *latest = EXECUTABLES.insert(Self { flags, paths, plan: plan.into(), end: Mutex::default() });
+        Ok(*latest)
     }
 
     pub fn get(handle: u64) -> Result<Arc<Self>> {
@@ -50,6 +56,9 @@ impl Executable {
         let mut end = self.end.lock();
         end.iter().for_each(|end| runtime.order_after(stream, end));
         self.vacate_addresses(runtime, &plan, stream)?;
+        if !plan.conditions.is_empty() {
+            runtime.enqueue(stream, Call::unlocated(), None, Job::Reset(plan.conditions.clone()));
+        }
         let outcome = plan.replay(runtime, stream);
         *end = Some(runtime.mark(stream));
         outcome
@@ -57,25 +66,20 @@ impl Executable {
 
     pub fn set_task(&self, node: u64, task: Task) -> Result<()> {
         task.validate()?;
-        let child = Plan::of_child(Runtime::get()?, &task)?;
+        let bodies = Plan::of_bodies(Runtime::get()?, &task)?;
         self.with_step(node, |step| {
             step.task.require_same_kind(&task)?;
-            (step.call, step.task, step.child) = (Call::current(), task, child);
+            (step.call, step.task, step.bodies) = (Call::current(), task, bodies);
             Ok(())
         })
     }
 
     pub fn is_enabled(&self, node: u64) -> Result<bool> {
-        self.with_step(node, |step| Ok(step.is_enabled))
+        self.with_switch(node, |is_enabled| *is_enabled)
     }
 
     pub fn set_enabled(&self, node: u64, is_enabled: bool) -> Result<()> {
-        self.with_step(node, |step| {
-            let can_be_disabled = matches!(step.task, Task::Do(Action::Launch(_) | Action::Copy(_) | Action::Fill(_)));
-            crate::require(can_be_disabled, || "only a kernel, a copy or a memset can be disabled")?;
-            step.is_enabled = is_enabled;
-            Ok(())
-        })
+        self.with_switch(node, |switch| *switch = is_enabled)
     }
 
     /// Takes the tasks of a graph with the same shape.
@@ -84,9 +88,9 @@ impl Executable {
         let mut plan = self.plan.lock();
         let mismatch = mismatch(&plan, &new);
         if mismatch.is_none() {
-            plan.references = new.references;
+            (plan.references, plan.conditions) = (new.references, new.conditions);
             for (step, new) in plan.steps.iter_mut().zip(new.steps) {
-                (step.call, step.task, step.child) = (new.call, new.task, new.child);
+                (step.call, step.task, step.bodies) = (new.call, new.task, new.bodies);
             }
         }
         Ok(mismatch)
@@ -94,7 +98,17 @@ impl Executable {
 
     fn with_step<T>(&self, node: u64, visit: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
         let unknown = || Error::invalid_value("the node was not in the graph when that was instantiated");
-        visit(&mut self.plan.lock().steps[*self.positions.get(&node).ok_or_else(unknown)?])
+        let (path, mut plan) = (self.paths.get(&node).ok_or_else(unknown)?, self.plan.lock());
+        let outermost = &mut plan.steps[path[0]];
+        let step = path[1..].chunks(2).try_fold(outermost, |step, it| step.bodies.get_mut(it[0])?.steps.get_mut(it[1]));
+        visit(step.ok_or_else(unknown)?)
+    }
+
+    fn with_switch<T>(&self, node: u64, visit: impl FnOnce(&mut bool) -> T) -> Result<T> {
+        self.with_step(node, |step| {
+            require(step.task.can_be_disabled(), || "only a kernel, a copy or a memset can be disabled")?;
+            Ok(visit(&mut step.is_enabled))
+        })
     }
 
     /// Every launch allocates at the same addresses, so the memory of the launch before must be gone.
@@ -119,17 +133,28 @@ impl Executable {
     }
 }
 
+fn paths_in(plan: &Plan) -> Vec<(u64, Vec<usize>)> {
+    let mut paths = Vec::new();
+    for (position, step) in plan.steps.iter().enumerate() {
+        paths.push((step.node, vec![position]));
+        for (index, body) in step.bodies.iter().enumerate() {
+            paths.extend(paths_in(body).into_iter().map(|(node, path)| (node, [vec![position, index], path].concat())));
+        }
+    }
+    paths
+}
+
 fn mismatch(old: &Plan, new: &Plan) -> Option<Mismatch> {
     if old.steps.len() != new.steps.len() {
         return Some(Mismatch::Topology(0));
     }
     old.steps.iter().zip(&new.steps).find_map(|(old, new)| {
-        if old.after != new.after {
+        if old.after != new.after || old.task.kind() == new.task.kind() && old.bodies.len() != new.bodies.len() {
             Some(Mismatch::Topology(new.node))
         } else if old.task.kind() != new.task.kind() {
             Some(Mismatch::Kind(new.node))
         } else {
-            mismatch(old.child.as_ref()?, new.child.as_ref()?)
+            old.bodies.iter().zip(&new.bodies).find_map(|(old, new)| mismatch(old, new))
         }
     })
 }

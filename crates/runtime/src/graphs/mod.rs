@@ -1,9 +1,11 @@
 //! Graphs: operations with the order among them, built by hand or captured from streams, and replayed.
 
 pub(crate) mod capture;
+mod conditional;
 mod executable;
 mod memory;
 mod plan;
+mod task;
 pub mod user_objects;
 
 use std::collections::BTreeMap;
@@ -12,11 +14,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use capture::{CaptureMode, CaptureStatus};
+pub use capture::{CaptureMode, CaptureStatus, forbid_in};
+pub(crate) use conditional::Branch;
+pub use conditional::{Condition, Conditional};
 pub use executable::{Executable, Mismatch};
 pub use memory::graph_pool;
+pub use task::Task;
 
-use crate::{Action, Call, Code, Error, Handles, Result, require};
+use crate::{Call, Code, Error, Handles, Result, require};
 
 #[derive(Default)]
 struct Graph {
@@ -24,6 +29,11 @@ struct Graph {
     nodes: Mutex<BTreeMap<u64, Node>>,
     /// Clones and executables share them.
     references: Mutex<Vec<Arc<user_objects::Reference>>>,
+    conditions: Mutex<Vec<Arc<Condition>>>,
+    /// For the body of a conditional node, the graph of that node.
+    enclosing: Option<u64>,
+    /// The handle of its latest executable.
+    executable: Mutex<u64>,
 }
 
 #[derive(Clone)]
@@ -37,17 +47,8 @@ pub struct Node {
     original: u64,
     /// Pointers to its kernel's arguments, once the program has asked for them.
     pub lent_arguments: Vec<u64>,
-}
-
-/// Events and graphs are given by handle.
-#[derive(Clone)]
-pub enum Task {
-    Empty,
-    Do(Action),
-    Record(u64),
-    Wait(u64),
-    Allocate { address: u64, bytes: u64 },
-    Child(u64),
+    /// Attributes of its launch that have no effect here, by number, for the program to read back.
+    pub hints: FxHashMap<u32, [u32; 16]>,
 }
 
 static GRAPHS: Handles<Graph> = Handles::new("graph", Code::InvalidValue);
@@ -65,9 +66,7 @@ pub fn destroy(graph: u64) -> Result<()> {
 
 pub fn duplicate(graph: u64) -> Result<u64> {
     let mut nodes = GRAPHS.get(graph)?.nodes.lock().clone();
-    if nodes.values().any(|node| node.task.manages_memory()) {
-        return Err(Error::new(Code::NotSupported, "a graph that allocates or frees cannot be cloned or nested"));
-    }
+    forbid_if(nodes.values().any(|node| node.task.is_unique()), "cloned or nested")?;
     nodes.values_mut().try_for_each(|node| node.task.clone().adopted().map(|task| node.task = task))?;
     let references = GRAPHS.get(graph)?.references.lock().clone();
     let copy = GRAPHS.insert(Graph { references: references.into(), ..Graph::default() });
@@ -85,13 +84,27 @@ pub fn add(graph: u64, after: Vec<u64>, task: Task) -> Result<u64> {
     require(after.iter().all(|it| nodes.contains_key(it)), || "a dependency is not a node of this graph")?;
     require(after.iter().collect::<FxHashSet<_>>().len() == after.len(), || "a dependency is listed twice")?;
     let handle = OWNERS.insert(graph);
-    nodes.insert(handle, Node { call: Call::current(), task, after, original: 0, lent_arguments: Vec::new() });
+    nodes.insert(
+        handle,
+        Node {
+            call: Call::current(),
+            task,
+            after,
+            original: 0,
+            lent_arguments: Vec::new(),
+            hints: FxHashMap::default(),
+        },
+    );
     Ok(handle)
 }
 
 pub fn remove(node: u64) -> Result<()> {
-    let graph = GRAPHS.get(*OWNERS.remove(node)?)?;
+    let graph = GRAPHS.get(owner(node)?)?;
     let mut nodes = graph.nodes.lock();
+    if nodes.values().any(|node| node.task.manages_memory()) {
+        return Err(Error::new(Code::NotSupported, "a graph that allocates or frees cannot lose nodes"));
+    }
+    OWNERS.remove(node)?;
     nodes.values_mut().for_each(|other| other.after.retain(|&it| it != node));
     nodes.remove(&node).map_or(Ok(()), |node| node.task.discard())
 }
@@ -144,6 +157,11 @@ pub fn find_in_clone(original: u64, clone: u64) -> Result<u64> {
     found.ok_or_else(|| Error::invalid_value("the graph has no clone of this node"))
 }
 
+fn forbid_if(has_unique_nodes: bool, use_of_graph: &str) -> Result<()> {
+    let reason = || format!("a graph with allocation, free or conditional nodes cannot be {use_of_graph}");
+    if has_unique_nodes { Err(Error::new(Code::NotSupported, reason())) } else { Ok(()) }
+}
+
 impl Graph {
     fn get(handle: u64) -> Result<Arc<Self>> {
         GRAPHS.get(handle)
@@ -158,61 +176,5 @@ impl Graph {
             }
         }
         seen
-    }
-}
-
-impl Task {
-    /// Numbered as in both APIs.
-    pub fn kind(&self) -> u32 {
-        match self {
-            Self::Do(Action::Launch(_)) => 0,
-            Self::Do(Action::Copy(_)) => 1,
-            Self::Do(Action::Fill(_)) => 2,
-            Self::Do(Action::Host(_)) => 3,
-            Self::Child(_) => 4,
-            Self::Empty => 5,
-            Self::Wait(_) => 6,
-            Self::Record(_) => 7,
-            Self::Allocate { .. } => 10,
-            Self::Do(Action::Free(_)) => 11,
-        }
-    }
-
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Do(Action::Launch(launch)) => &launch.function.name,
-            Self::Do(Action::Copy(_)) => "copy",
-            Self::Do(Action::Fill(_)) => "memset",
-            Self::Do(Action::Host(_)) => "host function",
-            Self::Child(_) => "graph",
-            Self::Empty => "empty",
-            Self::Wait(_) => "event wait",
-            Self::Record(_) => "event record",
-            Self::Allocate { .. } => "allocation",
-            Self::Do(Action::Free(_)) => "free",
-        }
-    }
-
-    fn manages_memory(&self) -> bool {
-        matches!(self, Self::Allocate { .. } | Self::Do(Action::Free(_)))
-    }
-
-    fn require_same_kind(&self, other: &Self) -> Result<()> {
-        require(self.kind() == other.kind(), || format!("the node is of another type: {}", self.name()))
-    }
-
-    /// Copies are checked only when they are replayed, since a graph's own memory does not exist before.
-    fn validate(&self) -> Result<()> {
-        if let Self::Do(Action::Launch(launch)) = self { launch.validate().map(drop) } else { Ok(()) }
-    }
-
-    /// A node keeps a graph of its own, which later changes to the original do not reach.
-    fn adopted(self) -> Result<Self> {
-        self.validate()?;
-        if let Self::Child(graph) = self { duplicate(graph).map(Self::Child) } else { Ok(self) }
-    }
-
-    fn discard(self) -> Result<()> {
-        if let Self::Child(graph) = self { destroy(graph) } else { Ok(()) }
     }
 }

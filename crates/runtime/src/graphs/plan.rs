@@ -9,15 +9,18 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warpcheck_checks::streams::{Clock, Moment};
 
+use super::conditional::require_fit_for_device;
 use super::user_objects::Reference;
-use super::{Graph, Task};
-use crate::operation::Manner;
+use super::{Branch, Condition, Graph, Task};
+use crate::operation::{Job, Manner};
 use crate::{Call, Mark, Operation, Result, Runtime, Stream, require};
 
 pub(super) struct Plan {
     /// Each comes after those that it depends on, and otherwise in the order of creation.
     pub steps: Vec<Step>,
     lanes: Vec<Arc<Stream>>,
+    /// Those of its bodies too.
+    pub conditions: Vec<Arc<Condition>>,
     pub references: Vec<Arc<Reference>>,
 }
 
@@ -25,11 +28,12 @@ pub(super) struct Step {
     pub node: u64,
     pub call: Call,
     pub task: Task,
-    pub child: Option<Plan>,
+    /// Of a child graph or a conditional node.
+    pub bodies: Vec<Plan>,
     pub is_enabled: bool,
     /// Positions in the plan.
     pub after: Vec<usize>,
-    lane: usize,
+    pub lane: usize,
     is_awaited_elsewhere: bool,
 }
 
@@ -50,7 +54,7 @@ impl Plan {
             steps.push(Step {
                 node: handle,
                 call: node.call.clone(),
-                child: Self::of_child(runtime, &node.task)?,
+                bodies: Self::of_bodies(runtime, &node.task)?,
                 task: node.task.clone(),
                 is_enabled: true,
                 after: node.after.iter().map(|earlier| positions[earlier]).collect(),
@@ -65,11 +69,18 @@ impl Plan {
         }
         require(steps.len() == nodes.len(), || "the graph's edges form a cycle")?;
         let lanes = (0..assign_lanes(&mut steps)).map(|_| runtime.create_graph_stream()).collect();
-        Ok(Self { steps, lanes, references })
+        let mut conditions = Graph::get(graph)?.conditions.lock().clone();
+        conditions.iter().try_for_each(|condition| condition.require_used())?;
+        conditions.extend(steps.iter().flat_map(|step| &step.bodies).flat_map(|body| body.conditions.clone()));
+        Ok(Self { steps, lanes, conditions, references })
     }
 
-    pub fn of_child(runtime: &Runtime, task: &Task) -> Result<Option<Self>> {
-        if let Task::Child(graph) = task { Self::new(runtime, *graph).map(Some) } else { Ok(None) }
+    pub fn of_bodies(runtime: &Runtime, task: &Task) -> Result<Vec<Self>> {
+        let bodies = task.bodies().iter().map(|&graph| Self::new(runtime, graph)).collect::<Result<Vec<_>>>()?;
+        if matches!(task, Task::Conditional(_)) {
+            bodies.iter().try_for_each(|body| require_fit_for_device(runtime, body))?;
+        }
+        Ok(bodies)
     }
 
     /// Queues all of it between what `stream` has been given and what it will be. A failed step stops no other.
@@ -121,7 +132,11 @@ impl Step {
             Task::Record(event) => runtime.record_event(&*runtime.events.get(*event)?, lane),
             Task::Wait(event) => runtime.stream_wait_event(lane, &*runtime.events.get(*event)?),
             Task::Allocate { address, bytes } => runtime.allocate_for_graph(lane, call, *address, *bytes),
-            Task::Empty | Task::Child(_) => self.child.as_ref().map_or(Ok(()), |child| child.replay(runtime, lane)),
+            Task::Empty | Task::Child(_) => self.bodies.iter().try_for_each(|child| child.replay(runtime, lane)),
+            Task::Conditional(_) => {
+                Branch::of(self).map(|branch| runtime.enqueue(lane, call, None, Job::Branch(branch)));
+                Ok(())
+            }
         }
     }
 }

@@ -26,8 +26,8 @@ impl Runtime {
     }
 
     fn free_now(&'static self, address: u64, kinds: &[MemoryKind]) -> Result<()> {
+        capture::forbid_unsafe_call()?;
         if address != 0 {
-            capture::forbid_unsafe_call()?;
             let buffer = self.claim(address, kinds, &Call::current())?;
             self.synchronise()?;
             self.release(&buffer, None);

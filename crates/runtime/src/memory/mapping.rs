@@ -6,17 +6,21 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use warpcheck_engine::memory::{Buffer, Origin};
 use warpcheck_report::Place;
 
-use crate::{Call, Code, Error, Handles, MemoryKind, Result, Runtime, require};
+use crate::{Call, Code, Error, Handles, MemoryKind, Result, Runtime, require, tolerate};
 
 pub const GRANULARITY: u64 = 2 << 20;
 
 struct Physical {
     len: u64,
+    /// How often the program has yet to release its handle.
+    references: AtomicU32,
     /// The buffer, live or freed, and the offset where its bytes are. Absent until it is first accessible.
     bytes: Mutex<Option<(Arc<Buffer>, u64)>>,
 }
@@ -57,20 +61,33 @@ impl Runtime {
         if bytes > self.free_bytes() {
             return Err(Error::answer(Code::MemoryAllocation, format!("the device has less than {bytes} bytes free")));
         }
-        Ok(PHYSICAL.insert(Physical { len: bytes, bytes: Mutex::default() }))
+        Ok(PHYSICAL.insert(Physical { len: bytes, references: 1.into(), bytes: Mutex::default() }))
     }
 
     /// The memory lasts while it is mapped.
     pub fn release_physical(&self, handle: u64) -> Result<()> {
-        PHYSICAL.remove(handle).map(drop)
+        let is_last = PHYSICAL.get(handle)?.references.fetch_sub(1, Relaxed) == 1;
+        if is_last { PHYSICAL.remove(handle).map(drop) } else { Ok(()) }
+    }
+
+    pub fn require_physical(&self, handle: u64) -> Result<()> {
+        PHYSICAL.get(handle).map(drop)
+    }
+
+    /// A handle, to be released in its turn, for the memory that is mapped at `address`.
+    pub fn retain_physical(&self, address: u64) -> Result<u64> {
+        let memory = LAYOUT.lock().mapping_at(address)?.memory.clone();
+        memory.references.fetch_add(1, Relaxed);
+        Ok(PHYSICAL.find(|other| std::ptr::eq(other, &*memory)).unwrap_or_else(|| PHYSICAL.insert(memory)))
     }
 
     pub fn map(&self, start: u64, bytes: u64, offset: u64, handle: u64) -> Result<()> {
         let (memory, mut layout, end) = (PHYSICAL.get(handle)?, LAYOUT.lock(), start.saturating_add(bytes));
         require_granular(start).and(require_granular(bytes))?;
-        require(offset == 0 && bytes <= memory.len, || "the offset must be 0, and the size within the allocation")?;
-        let is_reserved = layout.reservations.iter().any(|range| range.start <= start && end <= range.end);
-        require(is_reserved, || "the range is not inside a reservation")?;
+        if offset != 0 || bytes > memory.len {
+            return Err(Error::new(Code::NotSupported, "the offset must be 0, and the size within the allocation"));
+        }
+        require(layout.is_reserved(start..end), || "the range is not inside a reservation")?;
         let is_free = layout.mappings.range(..end).next_back().is_none_or(|(base, it)| base + it.memory.len <= start);
         require(is_free, || "part of the range is mapped already")?;
         if bytes < memory.len || layout.mappings.values().any(|other| Arc::ptr_eq(&other.memory, &memory)) {
@@ -91,16 +108,22 @@ impl Runtime {
     }
 
     pub fn unmap(&'static self, start: u64, bytes: u64) -> Result<()> {
+        let (layout, end) = (LAYOUT.lock(), start.saturating_add(bytes));
+        if layout.is_reserved(start..end)
+            && layout.mapping_at(start).is_err()
+            && layout.mappings.range(start..end).next().is_none()
+        {
+            tolerate("nothing is mapped there");
+            return Ok(());
+        }
+        drop(layout);
         self.set_access(start, bytes, false)?;
         LAYOUT.lock().mappings.retain(|base, _| !(start..start + bytes).contains(base));
         Ok(())
     }
 
     pub fn is_accessible_mapping(&self, address: u64) -> Result<bool> {
-        let layout = LAYOUT.lock();
-        let mapping =
-            layout.mappings.range(..=address).next_back().filter(|(base, it)| address - *base < it.memory.len);
-        mapping.map(|(_, it)| it.is_accessible).ok_or_else(|| Error::invalid_value("nothing is mapped there"))
+        Ok(LAYOUT.lock().mapping_at(address)?.is_accessible)
     }
 
     /// Replaces the buffers in and beside `changed`.
@@ -134,6 +157,15 @@ impl Runtime {
 }
 
 impl Layout {
+    fn is_reserved(&self, addresses: Range<u64>) -> bool {
+        self.reservations.iter().any(|range| range.start <= addresses.start && addresses.end <= range.end)
+    }
+
+    fn mapping_at(&self, address: u64) -> Result<&Mapping> {
+        let mapping = self.mappings.range(..=address).next_back().filter(|(base, it)| address - *base < it.memory.len);
+        mapping.map(|(_, it)| it).ok_or_else(|| Error::invalid_value("nothing is mapped there"))
+    }
+
     fn whole_mappings(&self, start: u64, bytes: u64) -> Result<Range<u64>> {
         let range = start..start.saturating_add(bytes);
         let mut mappings = self.mappings.range(range.clone());

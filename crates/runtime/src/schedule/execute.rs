@@ -11,7 +11,9 @@ use warpcheck_checks::streams::{Clock, Moment, Recorder, Work};
 use warpcheck_engine::{Kernel, Launch, LaunchConfig, Observer, Outcome, StopReason};
 use warpcheck_report::{Place, Skip};
 
+use super::Grids;
 use super::queues::{Pace, Running, State};
+use crate::family::Family;
 use crate::function::volume;
 use crate::operation::Job;
 use crate::process::{self, reporter, settings};
@@ -34,8 +36,15 @@ impl Runtime {
         self.or_fail(work.moment, || match job {
             Job::Host(function) => self.hand_to_host_thread(work.clone(), function),
             _ if has_failed => self.end(work.moment),
-            Job::Launch { function, config, is_checked } => {
+            Job::Launch { function, config, is_checked } if function.kernel.runtime_calls.is_empty() => {
                 self.start_launch(&work, &function.kernel, config, is_checked)
+            }
+            Job::Launch { .. } | Job::Branch(_) => {
+                self.set_running(&work, Box::new(Family::new(self, work.clone(), job)), None)
+            }
+            Job::Reset(conditions) => {
+                conditions.iter().for_each(|condition| condition.reset());
+                self.end(work.moment);
             }
             Job::Copy(copy) => self.do_bulk(&work, |recorder| copy.run(self, &work, recorder)),
             Job::Fill(fill) => self.do_bulk(&work, |recorder| fill.run(self, recorder)),
@@ -65,28 +74,39 @@ impl Runtime {
     }
 
     fn start_launch(&self, work: &Arc<Work>, kernel: &Arc<Kernel>, config: LaunchConfig, is_checked: bool) {
-        let skip_all = Skip { memory: true, uninitialized: true, races: true, host: true };
-        let skip = if is_checked { settings().skip } else { skip_all };
-        let launched_at = Place::Host(work.stack.clone());
-        self.comparer().inspect(|comparer| comparer.launching(kernel, &config, launched_at.clone()));
-        self.has_launched.store(true, Release);
-        let checks = KernelChecks::new(&self.device, kernel.clone(), &config, launched_at, skip, reporter().clone());
-        let mut observers: Vec<Arc<dyn Observer>> = vec![checks];
-        let recorder = if is_checked { self.recorder(work, Some(kernel.clone())) } else { None };
-        if let Some(recorder) = &recorder {
-            self.races.lock().begin(recorder.clone());
-            observers.push(recorder.clone());
-        }
+        let recorder = if is_checked { self.begin_recorder(work, Some(kernel.clone())) } else { None };
         let blocks = volume(config.grid);
         let is_large = blocks > 1 && blocks.saturating_mul(volume(config.block)) >= THREADS_WORTH_WAKING_FOR;
-        let launch = Launch::new(self.device.clone(), kernel.clone(), config, observers);
-        let running = Arc::new(Running { work: work.clone(), launch, recorder, started: Instant::now() });
-        let mut queues = self.scheduler.queues.lock();
-        if let Some(state) = queues.state(work.moment) {
-            *state = State::Running(running, Pace::default());
-        }
+        let observers = recorder.iter().map(|recorder| recorder.clone() as _).collect();
+        let launch = self.new_launch(kernel, config, is_checked, Place::Host(work.stack.clone()), observers);
+        self.set_running(work, Box::new(launch), recorder);
         if is_large {
             self.scheduler.wake_all_workers();
+        }
+    }
+
+    /// Adds the checks of a single launch to `observers`.
+    pub(crate) fn new_launch(
+        &self,
+        kernel: &Arc<Kernel>,
+        config: LaunchConfig,
+        is_checked: bool,
+        launched_at: Place,
+        mut observers: Vec<Arc<dyn Observer>>,
+    ) -> Launch {
+        let skip_all = Skip { memory: true, uninitialized: true, races: true, host: true };
+        let skip = if is_checked { settings().skip } else { skip_all };
+        self.comparer().inspect(|comparer| comparer.launching(kernel, &config, launched_at.clone()));
+        self.has_launched.store(true, Release);
+        observers
+            .insert(0, KernelChecks::new(&self.device, kernel.clone(), &config, launched_at, skip, reporter().clone()));
+        Launch::new(self.device.clone(), kernel.clone(), config, observers)
+    }
+
+    fn set_running(&self, work: &Arc<Work>, launch: Box<dyn Grids>, recorder: Option<Arc<Recorder>>) {
+        let running = Arc::new(Running { work: work.clone(), launch, recorder, started: Instant::now() });
+        if let Some(state) = self.scheduler.queues.lock().state(work.moment) {
+            *state = State::Running(running, Pace::default());
         }
     }
 
@@ -106,13 +126,18 @@ impl Runtime {
         self.end(running.work.moment);
     }
 
+    /// For work that lasts, and may hand over to other work meanwhile.
+    pub(crate) fn begin_recorder(&self, work: &Arc<Work>, kernel: Option<Arc<Kernel>>) -> Option<Arc<Recorder>> {
+        self.recorder(work, kernel).inspect(|recorder| self.races.lock().begin(recorder.clone()))
+    }
+
     fn recorder(&self, work: &Arc<Work>, kernel: Option<Arc<Kernel>>) -> Option<Arc<Recorder>> {
         let workers = if kernel.is_some() { super::worker_count() } else { 1 };
         (!settings().skip.races)
             .then(|| Recorder::new(work.clone(), kernel, workers, self.scheduler.is_unrivalled.clone()))
     }
 
-    fn compare(&'static self, work: &Work, recorder: &Arc<Recorder>) {
+    pub(crate) fn compare(&'static self, work: &Work, recorder: &Arc<Recorder>) {
         let settled = self.scheduler.queues.lock().settled.clone();
         let used = self.races.lock().end(recorder, &settled);
         self.guards.close(self, used, work.moment);
@@ -163,7 +188,7 @@ impl Runtime {
         let mut before: Clock = work.clock.clone();
         before.meet(&queues.ended);
         self.acknowledge(queues, &before);
-        function(failure);
+        (function.run)(failure);
         self.end(work.moment);
     }
 }

@@ -1,6 +1,7 @@
 //! Runs what streams are given, on threads of its own: a kernel may wait for the host or for another stream.
 
 mod execute;
+mod grids;
 mod monitor;
 mod queues;
 mod waiting;
@@ -13,6 +14,7 @@ use parking_lot::{Condvar, Mutex};
 use warpcheck_checks::streams::{Clock, StreamKind, Work};
 
 pub(crate) use execute::is_in_host_function;
+pub(crate) use grids::Grids;
 use queues::Queues;
 
 use crate::operation::Job;
@@ -68,6 +70,10 @@ impl Scheduler {
     /// What the stream's next operation would wait for.
     pub fn position(&self, stream: &Stream) -> Clock {
         self.queues.lock().position(stream)
+    }
+
+    pub fn order_all_after(&self, clock: &Clock) {
+        self.queues.lock().awaited_by_all.join(clock);
     }
 
     pub fn waited_for(&self) -> Clock {

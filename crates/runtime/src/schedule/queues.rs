@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use warpcheck_checks::streams::{Clock, Moment, Recorder, StreamKind, Work};
-use warpcheck_engine::Launch;
 
+use super::Grids;
 use crate::operation::Job;
 use crate::{Call, Code, Stream};
 
@@ -35,6 +35,8 @@ pub(super) struct Queues {
     pub active: Clock,
     /// What the legacy stream waits for.
     blocking: Clock,
+    /// What every stream waits for.
+    pub awaited_by_all: Clock,
     pub ended: Clock,
     /// What some host thread knows to have ended. Every later submission is ordered after it.
     pub waited_for: Clock,
@@ -82,7 +84,7 @@ pub(super) enum State {
 
 pub(super) struct Running {
     pub work: Arc<Work>,
-    pub launch: Launch,
+    pub launch: Box<dyn Grids>,
     pub recorder: Option<Arc<Recorder>>,
     pub started: Instant,
 }
@@ -128,6 +130,7 @@ impl Queues {
 
     pub fn position(&self, stream: &Stream) -> Clock {
         let mut clock = self.queues[stream.queue].clock.clone();
+        clock.join(&self.awaited_by_all);
         match stream.kind() {
             StreamKind::Legacy => clock.join(&self.blocking),
             StreamKind::PerThread | StreamKind::Blocking => clock.join(&self.queues[0].clock),
@@ -157,7 +160,7 @@ impl Queues {
         self.backlog += weight;
         let queue = &mut self.queues[stream.queue];
         queue.clock.clone_from(&clock);
-        let Call { name, stack } = call;
+        let Call { name, stack, .. } = call;
         let work = Arc::new(Work { moment, clock, stream: stream.identity.clone(), call: name, stack, kernel });
         queue.tasks.push_back(Task { work: work.clone(), weight, state: State::Queued(job) });
         if queue.tasks.len() == 1 {

@@ -153,6 +153,10 @@ impl Transfer {
 }
 
 impl Fill {
+    pub fn with_byte(to: Strided, byte: u8, extent: Extent) -> Self {
+        Self { to, extent, pattern: [byte][..].into() }
+    }
+
     /// Checks the memset as submitting it would, without doing it.
     pub fn validate(&self, runtime: &Runtime) -> Result<()> {
         if self.extent.is_empty() { Ok(()) } else { self.bind(runtime, &Call::current()).map(drop) }

@@ -15,14 +15,14 @@ use crate::process::{reporter, settings};
 use crate::{Extent, MemoryKind, Runtime};
 
 pub(crate) struct BoundTransfer {
-    pub(super) to: Side,
-    pub(super) from: Side,
-    pub(super) extent: Extent,
+    pub to: Side,
+    pub from: Side,
+    pub extent: Extent,
 }
 
 pub(crate) struct BoundFill {
-    pub(super) to: Side,
-    pub(super) extent: Extent,
+    pub to: Side,
+    pub extent: Extent,
     pub(super) pattern: SmallVec<[u8; 8]>,
 }
 

@@ -38,7 +38,8 @@ impl Side {
         let problem = match runtime.device.memory.locate(span.address) {
             Located::Inside(buffer) => {
                 let allocation = buffer.allocation.clone();
-                require(allocation.kind != MemoryKind::Heap, || "the host cannot use memory from a kernel's malloc")?;
+                let is_allowed = allocation.kind != MemoryKind::Heap || call.in_kernel.is_some();
+                require(is_allowed, || "the host cannot use memory from a kernel's malloc")?;
                 match (runtime.pending_free(allocation.base), allocation.offset_of(span.address, span.len)) {
                     (Some(place), _) => Problem::Freed(allocation, Some(place)),
                     (None, Some(offset)) => return Ok(new(Memory::Buffer(buffer), offset)),
@@ -93,7 +94,7 @@ pub(super) fn reject(call: &Call, problem: &Problem, span: Span) -> Error {
 
 pub(super) fn report(call: &Call, problem: &Problem, span: Span, level: Level) {
     if !settings().skip.memory {
-        reporter().raise((problem.kind(span), &call.stack), 1, || Finding {
+        reporter().raise((problem.kind(span), call.place()), 1, || Finding {
             level,
             ..problem.finding(call.name, call.place(), span)
         });

@@ -1,0 +1,119 @@
+//! Follows one block of a member after another: its accesses, and what its threads have behind them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use warpcheck_engine::memory::{MemoryKind, Run};
+use warpcheck_engine::{Access, AccessKind, Scope, Synchronisation, Target};
+
+use super::{FamilyRaces, LaunchPoint, Member, Stamp, Threads, Touch};
+
+pub struct BlockWatch {
+    races: Arc<FamilyRaces>,
+    member: Arc<Member>,
+    is_checked: bool,
+    /// Only then is it of interest which thread made an access, and when.
+    launches: bool,
+    block: u64,
+    /// When each warp, and the block, last met.
+    warp_floors: [u64; 32],
+    floor: u64,
+    informed: u64,
+}
+
+impl BlockWatch {
+    /// An unchecked member still passes order on.
+    pub fn new(races: Arc<FamilyRaces>, member: Arc<Member>, is_checked: bool, launches: bool) -> Self {
+        Self { races, member, is_checked, launches, block: 0, warp_floors: [0; 32], floor: 0, informed: 0 }
+    }
+
+    pub fn begin(&mut self, block: u64) {
+        (self.block, self.warp_floors, self.floor, self.informed) = (block, [0; 32], 0, self.member.informed());
+    }
+
+    pub fn launch_point(&self, thread: usize) -> LaunchPoint {
+        let (own, warp) = (self.races.tick(), self.warp_floors[thread / 32]);
+        LaunchPoint { block: self.block, thread, own, warp, whole_block: self.floor, informed: self.informed }
+    }
+
+    pub fn synchronise(&mut self, event: &Synchronisation<'_>) {
+        match event {
+            _ if !self.launches => {}
+            Synchronisation::Block => self.floor = self.races.tick(),
+            Synchronisation::Warp { lanes, .. } => {
+                let now = self.races.tick();
+                lanes.warps().for_each(|warp| self.warp_floors[warp] = now);
+            }
+            Synchronisation::Fence { .. } | Synchronisation::CommitCopies(_) | Synchronisation::AwaitCopies { .. } => {}
+            _ => self.inform(),
+        }
+    }
+
+    pub fn access(&mut self, access: &Access<'_>) {
+        let strength = access.strength;
+        if strength.scope.is_some() && strength.is_observed && access.kind != AccessKind::Write {
+            match access.target {
+                Target::Global(_) => self.inform(),
+                _ if !self.launches => {}
+                _ if strength.scope == Some(Scope::Cluster) => self.inform(),
+                _ => self.floor = self.races.tick(),
+            }
+        }
+        if self.is_checked {
+            self.check(access);
+        }
+    }
+
+    fn inform(&mut self) {
+        self.informed = self.races.tick();
+        self.member.learn(self.informed);
+    }
+
+    fn check(&self, access: &Access<'_>) {
+        let Target::Global(buffer) = access.target else { return };
+        let allocation = &*buffer.allocation;
+        let holds_parameters = allocation.kind == MemoryKind::Heap && allocation.origin.place.is_none();
+        if holds_parameters || allocation.kind == MemoryKind::Constant {
+            return;
+        }
+        let mut stamp = Stamp::of_member(&self.member, Some(access.site), access.kind, access.size);
+        stamp.is_strong = access.strength.scope >= Some(Scope::Device);
+        let rewrites = |bytes: Range<u64>| access.kind == AccessKind::Write && leaves_unchanged(access, bytes);
+        let mut touch = Touch { allocation, stamp, informed: self.informed, rewrites: &rewrites };
+        let mut histories = self.races.histories.lock();
+        let history = histories.entry(allocation.base).or_default();
+        if !self.launches {
+            return access.for_each_range(|bytes| history.add(&self.races.reporter, &touch, bytes));
+        }
+        (touch.stamp.time, touch.stamp.block) = (self.races.now(), self.block);
+        access.for_each_run(|run| {
+            for (threads, bytes) in stretches(run, access.size.into()) {
+                touch.stamp.threads = threads;
+                history.add(&self.races.reporter, &touch, bytes);
+            }
+        });
+    }
+}
+
+/// Of several threads with one address, the last stands for all.
+fn stretches(run: Run, size: u64) -> impl Iterator<Item = (Threads, Range<u64>)> {
+    let (lane, count, stride) = (u64::from(run.lane), u64::from(run.count), u64::from(run.stride));
+    let is_line = count > 1 && stride == size;
+    let first = if is_line || stride == 0 { count - 1 } else { 0 };
+    (first..count).map(move |index| {
+        let start = run.offset + index * stride;
+        if is_line {
+            (Threads::InLine(run.offset.wrapping_sub(lane * size)), run.offset..start + size)
+        } else {
+            (Threads::One((lane + index) as usize), start..start + size)
+        }
+    })
+}
+
+fn leaves_unchanged(access: &Access<'_>, bytes: Range<u64>) -> bool {
+    access.lanes.lanes().all(|lane| {
+        let start = access.offset(lane);
+        let mut shared = start.max(bytes.start)..bytes.end.min(start + u64::from(access.size));
+        shared.all(|offset| (access.new_byte)(lane, (offset - start) as u32) == access.byte_at(offset))
+    })
+}

@@ -1,0 +1,88 @@
+//! How a race within a family is told.
+
+use warpcheck_engine::AccessKind;
+use warpcheck_engine::memory::Allocation;
+use warpcheck_report::{Finding, Kind, Level, Place, Reporter};
+
+use super::Stamp;
+use super::member::Relation;
+
+const CANNOT_WAIT: &str = "a child grid may run at any time after its launch, and its parent cannot wait for it. Move \
+    what comes after it into a kernel that is launched into cudaStreamTailLaunch.";
+const NOT_SEEN: &str = "a child grid sees only what the launching thread did or synchronised with. Call \
+    `__syncthreads()` before the launch.";
+const OTHER_BLOCK: &str = "a child grid does not wait for the other blocks of its parent. Launch it into \
+    cudaStreamTailLaunch, which does.";
+const OTHER_STREAM: &str = "each block has a default stream of its own, and streams do not wait for each other. Put \
+    both in one stream, join the streams with an event, or launch the later one into cudaStreamTailLaunch.";
+const OTHER_NODE: &str = "a graph's nodes wait only for their dependencies. Add an edge between the two; in a \
+    capture, an event does.";
+
+#[cold]
+pub(super) fn report(reporter: &Reporter, allocation: &Allocation, earlier: &Stamp, later: &Stamp, byte: u64) {
+    let mut sides = [earlier, later].map(|stamp| (&stamp.member.name, stamp.site));
+    sides.sort();
+    reporter.raise((Kind::DataRace, sides), 1, || describe(allocation, earlier, later, byte));
+}
+
+fn describe(allocation: &Allocation, earlier: &Stamp, later: &Stamp, byte: u64) -> Finding {
+    let is_node = |stamp: &Stamp| matches!(stamp.member.submitted_at, Place::Host(_));
+    // A parent that touches the bytes after the launch is the one at fault.
+    let (first, second, role, help) = match earlier.member.relation_to(&later.member) {
+        Relation::Launched(point) if point.block != earlier.block => (earlier, later, Role::Ancestor, OTHER_BLOCK),
+        Relation::Launched(point) if earlier.time < point.own => (earlier, later, Role::Ancestor, NOT_SEEN),
+        Relation::Launched(_) => (later, earlier, Role::Descendant, CANNOT_WAIT),
+        Relation::Descendant => (earlier, later, Role::Descendant, CANNOT_WAIT),
+        _ if is_node(earlier) && is_node(later) => (earlier, later, Role::Node, OTHER_NODE),
+        _ => (earlier, later, Role::Other, OTHER_STREAM),
+    };
+    let is_next = first.member.depth.abs_diff(second.member.depth) == 1;
+    let (before, after) = match role {
+        Role::Ancestor => (if is_next { "its parent " } else { "its ancestor " }, ""),
+        Role::Descendant => (if is_next { "its child " } else { "its descendant " }, ""),
+        Role::Node => ("", " in another node"),
+        Role::Other => ("", " in another device stream"),
+    };
+    let message = format!(
+        "`{}` {} memory that {before}`{}` {}{after}, and nothing orders them",
+        second.member.name,
+        forms(second.kind).0,
+        first.member.name,
+        forms(first.kind).0
+    );
+    let size = u64::from(first.size.max(second.size));
+    let position = if size > 1 { format!("element {}", byte / size) } else { format!("byte {byte}") };
+    let mut finding = Finding::new(Kind::DataRace, Level::Error, message, place(second), label(second))
+        .related(place(first), label(first))
+        .note(format!("{position} of {}", allocation.describe()), allocation.origin.place.clone());
+    for member in [&second.member, &first.member].into_iter().filter(|member| member.kernel.is_some()) {
+        finding.kernel.get_or_insert_with(|| member.name.to_string());
+        finding = finding.note(format!("launched `{}`", member.name), member.submitted_at.clone());
+    }
+    finding.help(help)
+}
+
+/// What the first of the two is to the second.
+enum Role {
+    Ancestor,
+    Descendant,
+    Node,
+    Other,
+}
+
+fn place(stamp: &Stamp) -> Place {
+    let in_kernel = stamp.member.kernel.as_ref().zip(stamp.site);
+    in_kernel.map_or_else(|| stamp.member.submitted_at.clone(), |(kernel, site)| kernel.place(site))
+}
+
+fn label(stamp: &Stamp) -> String {
+    format!("{} by `{}`", forms(stamp.kind).1, stamp.member.name)
+}
+
+fn forms(kind: AccessKind) -> (&'static str, &'static str) {
+    match kind {
+        AccessKind::Read => ("reads", "read"),
+        AccessKind::Write => ("writes", "written"),
+        AccessKind::Atomic => ("updates", "updated atomically"),
+    }
+}
