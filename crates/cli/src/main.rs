@@ -67,6 +67,7 @@ fn dispatch() -> Result<u8> {
             print(&String::from_utf8_lossy(&script))
         }
         Command::Nvcc { toolkit, arguments } => match wrap::nvcc(&toolkit, &arguments)? {},
+        Command::Clang { toolkit, clang, arguments } => match wrap::clang(&toolkit, &clang, &arguments)? {},
         Command::Cmake { toolkit, arguments } => match wrap::cmake(&toolkit, &arguments)? {},
     }
 }

@@ -58,6 +58,17 @@ pub enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         arguments: Vec<String>,
     },
+    /// Compile as clang++ does, into programs that check themselves: make CXX='warpcheck clang++'
+    #[command(name = "clang++", disable_help_flag = true)]
+    Clang {
+        #[command(flatten)]
+        toolkit: ToolkitArgs,
+        /// The real compiler; it must support CUDA 13
+        #[arg(long, env = "WARPCHECK_CLANG", default_value = "clang++", value_name = "PATH")]
+        clang: PathBuf,
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<String>,
+    },
     /// Configure a CMake project so that its programs and tests check themselves
     #[command(disable_help_flag = true)]
     Cmake {

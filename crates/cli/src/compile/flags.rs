@@ -19,7 +19,7 @@ pub fn takes_value(word: &str) -> bool {
 }
 
 /// The user's flags, less those that choose machine code or the static runtime.
-#[derive(Debug, Default, Hash)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Flags {
     pub kept: Vec<String>,
     pub is_debug: bool,
@@ -82,6 +82,10 @@ impl Flags {
         true
     }
 
+    pub fn relocatable(&self) -> Self {
+        Self { kept: [&self.kept[..], &["-rdc=true".to_owned()]].concat(), is_relocatable: true, ..self.clone() }
+    }
+
     /// "90" or "90a".
     pub fn architecture(&self) -> &'static str {
         if self.has_hopper_features { "90a" } else { "90" }
@@ -102,6 +106,13 @@ impl Flags {
 
     /// The same for clang, which optimises device code only when asked, and has no `-G`.
     pub fn for_clang(&self, toolkit: &Path) -> Vec<String> {
+        let mut flags = self.clang_basics(toolkit);
+        flags.push(if self.is_debug { "-O0" } else { "-O2" }.to_owned());
+        flags.extend(self.kept.iter().filter(|flag| *flag != "-G").cloned());
+        flags
+    }
+
+    fn clang_basics(&self, toolkit: &Path) -> Vec<String> {
         let target = self.architecture();
         let mut flags = vec![format!("--cuda-path={}", toolkit.display())];
         flags.extend(["--cuda-gpu-arch", "--cuda-include-ptx"].map(|option| format!("{option}=sm_{target}")));
@@ -109,8 +120,7 @@ impl Flags {
         flags.push(format!("-isystem{}/include", toolkit.display()));
         let fixed =
             ["-g", "-D__WARPCHECK__", "-fno-optimize-sibling-calls", "-Qunused-arguments", "-Wno-unknown-cuda-version"];
-        flags.extend(fixed.into_iter().chain([if self.is_debug { "-O0" } else { "-O2" }]).map(str::to_owned));
-        flags.extend(self.kept.iter().filter(|flag| *flag != "-G").cloned());
+        flags.extend(fixed.map(str::to_owned));
         flags
     }
 
@@ -118,6 +128,16 @@ impl Flags {
     pub fn name_no_paths(&self) -> bool {
         self.kept.iter().all(|flag| ["-D", "-O", "-G", "-std=", "-rdc="].iter().any(|start| flag.starts_with(start)))
     }
+}
+
+/// clang's own flags, less those that choose the device or the toolkit, with what a checkable build needs.
+pub fn adapt_for_clang(words: &[String], toolkit: &Path) -> Vec<String> {
+    let replaced =
+        ["--cuda-gpu-arch=", "--offload-arch=", "--cuda-path=", "--cuda-include-ptx=", "--no-cuda-include-ptx="];
+    let (dropped, kept): (Vec<_>, Vec<_>) =
+        words.iter().cloned().partition(|word| replaced.iter().any(|start| word.starts_with(start)));
+    let has_hopper_features = dropped.iter().any(|word| word.contains("_90a"));
+    [Flags { has_hopper_features, ..Flags::default() }.clang_basics(toolkit), kept].concat()
 }
 
 #[cfg(test)]

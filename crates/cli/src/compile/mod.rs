@@ -75,9 +75,7 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 pub fn build(args: &RunArgs, toolkit: &Toolkit, cache: &Cache) -> Result<Built> {
     args.inputs.iter().try_for_each(|input| check_input(input))?;
     let flags = Flags::parse(&args.compiler_flags);
-    let find =
-        |name: &PathBuf| which::which(name).ok().with_context(|| format!("there is no compiler {}", name.display()));
-    let clang = args.clang.as_ref().map(find).transpose()?;
+    let clang = args.clang.as_deref().map(find_compiler).transpose()?;
     let recipe = Recipe { inputs: &args.inputs, flags, clang, wants_red_zones: !args.check.skips(Check::Host) };
     let name = args.inputs[0].file_stem().unwrap_or_default();
     let recipe_key = recipe.key(toolkit)?;
@@ -112,6 +110,10 @@ pub fn build(args: &RunArgs, toolkit: &Toolkit, cache: &Cache) -> Result<Built> 
         library_folders,
         _entry: entry,
     })
+}
+
+pub fn find_compiler(name: &Path) -> Result<PathBuf> {
+    which::which(name).ok().with_context(|| format!("there is no compiler {}", name.display()))
 }
 
 fn check_input(input: &Path) -> Result<()> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::compiler::Compiler;
 use super::{Notes, Recipe, has_extension, is_source, subscripts};
@@ -30,6 +30,13 @@ struct Unit {
     files_read: Vec<PathBuf>,
 }
 
+/// What nvcc and ptxas say of a kernel that uses the device runtime in a build without `-rdc=true`.
+const SIGNS_OF_DEVICE_RUNTIME: [&str; 2] = ["requires separate compilation mode", "extern function '__cudaCDP"];
+
+#[derive(Debug, thiserror::Error)]
+#[error("warpcheck: a kernel uses the device runtime, so the program is built with -rdc=true")]
+struct NeedsDeviceLink;
+
 /// Writes `program`, and returns what the compiler said and the files that it read.
 pub(super) fn compile(
     recipe: &Recipe,
@@ -37,6 +44,16 @@ pub(super) fn compile(
     cache: &Cache,
     program: &Path,
 ) -> Result<(Notes, Vec<PathBuf>)> {
+    attempt(recipe, toolkit, cache, program).or_else(|error| {
+        let reason = error.downcast::<NeedsDeviceLink>()?;
+        let recipe = Recipe { flags: recipe.flags.relocatable(), clang: recipe.clang.clone(), ..*recipe };
+        let (mut notes, files) = attempt(&recipe, toolkit, cache, program)?;
+        notes.warnings += &format!("{reason}\n");
+        Ok((notes, files))
+    })
+}
+
+fn attempt(recipe: &Recipe, toolkit: &Toolkit, cache: &Cache, program: &Path) -> Result<(Notes, Vec<PathBuf>)> {
     let work = cache.scratch()?;
     let compiler = Compiler::new(recipe, StandIn::of(toolkit, cache)?, work.path());
     let build = Build { recipe, toolkit, compiler, work: work.path() };
@@ -114,6 +131,7 @@ fn run(command: &mut Command, failure: &str) -> Result<String> {
     let answer = answer.with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let said = String::from_utf8_lossy(&[answer.stdout, answer.stderr].concat()).into_owned();
     if !answer.status.success() {
+        ensure!(!SIGNS_OF_DEVICE_RUNTIME.iter().any(|sign| said.contains(sign)), NeedsDeviceLink);
         let _ = std::io::stderr().write_all(said.as_bytes());
         bail!(closed_library_in(&said).unwrap_or_else(|| failure.to_owned()));
     }

@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 pub use fetch::pip;
-pub use stand_in::StandIn;
+pub use stand_in::{StandIn, clang_wrapper};
 
 use crate::args::ToolkitArgs;
 use crate::cache::Cache;

@@ -34,7 +34,7 @@ impl StandIn {
     pub const HEADER: &str = include_str!("../../include/warpcheck.h");
 
     pub fn of(toolkit: &Toolkit, cache: &Cache) -> Result<Self> {
-        let warpcheck = std::env::current_exe().context("cannot find warpcheck's own file")?;
+        let warpcheck = own_file()?;
         let key = cache::key((
             cache::stamp(&toolkit.nvcc),
             &warpcheck,
@@ -82,11 +82,8 @@ fn fill(root: &Path, toolkit: &Toolkit, warpcheck: &Path) -> Result<()> {
 
     let real = root.join(REAL_NVCC);
     fs::hard_link(&toolkit.nvcc, &real).or_else(|_| fs::copy(&toolkit.nvcc, &real).map(drop))?;
-    let quoted = |path: &Path| Ok::<_, anyhow::Error>(shlex::try_quote(&path.to_string_lossy())?.into_owned());
     for command in COMMANDS {
-        let (nvcc, warpcheck) = (quoted(&toolkit.nvcc)?, quoted(warpcheck)?);
-        fs::write(bin.join(command), format!("#!/bin/sh\nWARPCHECK_NVCC={nvcc} exec {warpcheck} {command} \"$@\"\n"))?;
-        fs::set_permissions(bin.join(command), Permissions::from_mode(0o755))?;
+        write_script(&bin, command, &[("WARPCHECK_NVCC", &toolkit.nvcc)], warpcheck)?;
     }
 
     let mut runtime_names = Linkage::of(&toolkit.libraries.join(RUNTIME)).exports;
@@ -95,6 +92,31 @@ fn fill(root: &Path, toolkit: &Toolkit, warpcheck: &Path) -> Result<()> {
     link_library(&lib, DRIVER, &driver_names(toolkit)?, warpcheck)?;
     symlink(RUNTIME, lib.join("libcudart_static.so"))?;
     add_unversioned_names(&lib)
+}
+
+/// A program that runs `warpcheck clang++` with this clang, for a build tool that wants one file.
+pub fn clang_wrapper(toolkit: &Toolkit, clang: &Path, cache: &Cache) -> Result<PathBuf> {
+    let warpcheck = own_file()?;
+    let settings = [("WARPCHECK_NVCC", toolkit.nvcc.as_path()), ("WARPCHECK_CLANG", clang)];
+    let name = format!("clang-{}", &cache::key((settings, &warpcheck))[..16]);
+    let entry = cache.get_or_fill(TOOLKITS, &name, |root| write_script(root, "clang++", &settings, &warpcheck))?;
+    Ok(entry.path.join("clang++"))
+}
+
+fn own_file() -> Result<PathBuf> {
+    std::env::current_exe().context("cannot find warpcheck's own file")
+}
+
+/// The script is named for the subcommand that it runs.
+fn write_script(folder: &Path, command: &str, variables: &[(&str, &Path)], warpcheck: &Path) -> Result<()> {
+    let quoted = |path: &Path| Ok::<_, anyhow::Error>(shlex::try_quote(&path.to_string_lossy())?.into_owned());
+    let mut script = "#!/bin/sh\n".to_owned();
+    for (name, value) in variables {
+        write!(script, "{name}={} ", quoted(value)?)?;
+    }
+    writeln!(script, "exec {} {command} \"$@\"", quoted(warpcheck)?)?;
+    fs::write(folder.join(command), script)?;
+    Ok(fs::set_permissions(folder.join(command), Permissions::from_mode(0o755))?)
 }
 
 fn link_entries(from: &Path, to: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Kernels that come from other compilers and other languages.
 
-use crate::{Folder, OVERRUN, RACE};
+use crate::{Folder, OVERRUN, RACE, WARPCHECK};
 
 #[test]
 #[ignore = "needs a clang++ that supports CUDA 13"]
@@ -8,6 +8,18 @@ fn clang_compiles_too() {
     let folder = Folder::new();
     let answer = folder.run("warpcheck run --clang clang++-23 --sarif out.sarif FAULTS -- overrun race");
     answer.exits(1).says("faults.cu:29").says("host buffers were not checked");
+    assert_eq!(folder.findings("out.sarif"), [RACE, OVERRUN]);
+}
+
+#[test]
+#[ignore = "needs a clang++ that supports CUDA 13"]
+fn clang_serves_a_makefile() {
+    let folder = Folder::new();
+    let makefile = "faults: faults.o\n\t$(CXX) -o $@ $< -lcudart_static\n\
+                    faults.o:\n\t$(CXX) --cuda-gpu-arch=sm_80 --no-cuda-include-ptx=all -c -o $@ $(SOURCE)\n";
+    let make = format!("env WARPCHECK_CLANG=clang++-23 make CXX='{WARPCHECK} clang++' SOURCE=FAULTS");
+    folder.write("Makefile", makefile).run(&make).exits(0);
+    folder.run("env WARPCHECK_OPTIONS='--sarif out.sarif' ./faults overrun race").exits(1);
     assert_eq!(folder.findings("out.sarif"), [RACE, OVERRUN]);
 }
 
