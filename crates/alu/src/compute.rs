@@ -35,7 +35,7 @@ macro_rules! rare {
 
 pub trait Compute: Sync {
     fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64;
-    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool;
+    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>], active: &Mask) -> bool;
 }
 
 impl Debug for dyn Compute {
@@ -84,7 +84,7 @@ impl<A: Arguments, R: Value, F: Fn(A) -> R + Copy + Sync> Compute for Fast<F, A>
         self.0(A::from_scalars(inputs)).to_lane().into()
     }
 
-    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool {
+    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>], active: &Mask) -> bool {
         each_warp::<A, R, F>(output, inputs, active.warp_bits(), &self.0)
     }
 }
@@ -96,7 +96,7 @@ impl<A: Arguments, R: Value, P: Fn(A) -> R + Sync, F: Fn(A) -> R + Copy + Sync> 
         self.1.scalar(inputs)
     }
 
-    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool {
+    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>], active: &Mask) -> bool {
         each_warp::<A, R, P>(output, inputs, active.warp_bits(), &self.0) && self.1.apply(output, inputs, active)
     }
 }
@@ -104,7 +104,7 @@ impl<A: Arguments, R: Value, P: Fn(A) -> R + Sync, F: Fn(A) -> R + Copy + Sync> 
 crate::vectorised! {
     fn each_warp[A: Arguments, R: Value, F: Fn(A) -> R](
         output: &mut [Row],
-        inputs: &[Input<'_>; MOST_INPUTS],
+        inputs: &[Input<'_>],
         warps: u32,
         function: &F,
     ) -> bool {
@@ -146,7 +146,7 @@ impl Compute for Rare {
         self.evaluate(|index, _| inputs[index])
     }
 
-    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool {
+    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>], active: &Mask) -> bool {
         for lane in active.lanes() {
             let result = self.evaluate(|index, ty| inputs[index].lane(ty.bits == 64, lane));
             if self.output.bits == 64 {

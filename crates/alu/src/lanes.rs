@@ -52,10 +52,12 @@ impl<'a> Input<'a> {
     /// Stands for an operand that the operation does not have.
     pub const ABSENT: Input<'static> = Input::same_in_each_warp(&[Row([0; 32]); 2]);
 
+    #[inline(always)]
     pub const fn by_lane(rows: &'a [Row]) -> Self {
         Self { rows, warp_bits: usize::MAX }
     }
 
+    #[inline(always)]
     pub const fn same_in_each_warp(rows: &'a [Row]) -> Self {
         Self { rows, warp_bits: 0 }
     }

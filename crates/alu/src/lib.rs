@@ -29,6 +29,8 @@ pub use operation::{Flow, Form, MOST_INPUTS, Operation, Semantics};
 pub fn decode(opcode: &str, selectors: &[&str]) -> Option<Semantics> {
     // An operation borrows its function for ever, so that it can be `Copy`. Making each only once bounds that memory.
     static DECODED: Mutex<BTreeMap<String, Option<Semantics>>> = Mutex::new(BTreeMap::new());
+    // Choosing now keeps the first long turn of the interpreter from being portable.
+    simd::level();
     let key = format!("{opcode} {}", selectors.join(","));
     let mut decoded = DECODED.lock().unwrap_or_else(PoisonError::into_inner);
     decoded.entry(key).or_insert_with(|| Some(families::decode(opcode, selectors)?.named(opcode))).clone()

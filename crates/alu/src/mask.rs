@@ -24,6 +24,7 @@ impl Mask {
     pub const EMPTY: Self = Self { warps: 0, words: [0; 32] };
 
     /// Lanes `0..count`.
+    #[inline]
     pub fn first(count: usize) -> Self {
         let mut mask = Self::EMPTY;
         for warp in 0..count.div_ceil(32) {
@@ -112,34 +113,37 @@ impl Mask {
         self.set_word(lane / 32, self.word(lane / 32) & !(1 << (lane % 32)));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert_all(&mut self, other: &Self) {
-        for warp in other.warps() {
-            self.words[warp] |= other.words[warp];
-        }
-        self.warps |= other.warps;
+        *self = Self { warps: self.warps | other.warps, words: self.join(other, |ours, theirs| ours | theirs) };
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove_all(&mut self, other: &Self) {
-        for warp in set_bits(self.warps & other.warps) {
-            self.set_word(warp, self.words[warp] & !other.words[warp]);
-        }
+        *self = self.without(other);
     }
 
-    #[inline]
-    pub fn without(mut self, other: &Self) -> Self {
-        self.remove_all(other);
-        self
+    #[inline(always)]
+    pub fn without(self, other: &Self) -> Self {
+        Self::of_words(self.join(other, |ours, theirs| ours & !theirs))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn intersection(&self, other: &Self) -> Self {
-        let mut both = Self::EMPTY;
-        for warp in set_bits(self.warps & other.warps) {
-            both.set_word(warp, self.words[warp] & other.words[warp]);
-        }
-        both
+        Self::of_words(self.join(other, |ours, theirs| ours & theirs))
+    }
+
+    #[inline(always)]
+    fn of_words(words: [u32; 32]) -> Self {
+        Self { warps: crate::simd::non_zero_lanes(&words), words }
+    }
+
+    /// A few vector operations on every word cost less than a mispredicted loop over some.
+    #[inline(always)]
+    fn join(&self, other: &Self, join: impl Fn(u32, u32) -> u32) -> [u32; 32] {
+        let mut words = self.words;
+        words.iter_mut().zip(&other.words).for_each(|(ours, &theirs)| *ours = join(*ours, theirs));
+        words
     }
 
     pub fn filter(&self, mut keep: impl FnMut(usize) -> bool) -> Self {

@@ -8,7 +8,7 @@ use crate::{Flow, Input, Lane, MOST_INPUTS, Mask, Operation, Row, vectorised};
 
 impl Operation {
     /// The first active lane whose result is a NaN though no source is, or is infinite though every source is finite.
-    pub fn first_non_finite(&self, output: &[Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> Option<usize> {
+    pub fn first_non_finite(&self, output: &[Row], inputs: &[Input<'_>], active: &Mask) -> Option<usize> {
         if !matches!(self.flow, Flow::Arithmetic | Flow::Halves) {
             return None;
         }
@@ -32,6 +32,11 @@ impl Operation {
         made != Ordering::Less
             && matches!(self.flow, Flow::Arithmetic | Flow::Halves)
             && self.form.inputs.iter().zip(inputs).all(|(&ty, input)| severity(ty, input) < made)
+    }
+
+    /// Whether its result can be a NaN or an infinity at all.
+    pub fn makes_floats(&self) -> bool {
+        places(self.output).is_some()
     }
 
     pub fn is_nan(&self, result: u64) -> bool {

@@ -90,7 +90,7 @@ impl Operation {
     ///
     /// Returns whether it is worth asking [`Self::first_non_finite`].
     #[inline]
-    pub fn apply(&self, output: &mut [Row], inputs: &[Input<'_>; MOST_INPUTS], active: &Mask) -> bool {
+    pub fn apply(&self, output: &mut [Row], inputs: &[Input<'_>], active: &Mask) -> bool {
         self.compute.apply(output, inputs, active)
     }
 }

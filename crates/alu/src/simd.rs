@@ -1,29 +1,42 @@
 //! Chooses an instruction set at run time for loops that the compiler vectorises.
 
-use std::sync::LazyLock;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Set to `avx2` or `portable`, this keeps warpcheck below what the processor offers.
 pub const LEVEL_VARIABLE: &str = "WARPCHECK_SIMD";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
-    Portable,
+    Portable = 1,
     Avx2,
     Avx512,
 }
 
+/// Zero until it is chosen.
+static LEVEL: AtomicU8 = AtomicU8::new(0);
+
 /// The widest instruction set that is both present and allowed.
-#[inline(always)]
 pub fn level() -> Level {
-    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+    if LEVEL.load(Relaxed) == 0 {
         let allowed = match std::env::var(LEVEL_VARIABLE).as_deref() {
             Ok("portable") => Level::Portable,
             Ok("avx2") => Level::Avx2,
             _ => Level::Avx512,
         };
-        detect().min(allowed)
-    });
-    *LEVEL
+        LEVEL.store(detect().min(allowed) as u8, Relaxed);
+    }
+    known_level()
+}
+
+/// As [`level`], but portable until that has been called. With no call in it, a dispatch is a test and a jump.
+#[inline(always)]
+pub fn known_level() -> Level {
+    match LEVEL.load(Relaxed) {
+        3 => Level::Avx512,
+        2 => Level::Avx2,
+        _ => Level::Portable,
+    }
 }
 
 /// A bit for each lane that is not zero. Compilers do not find these instructions by themselves.
@@ -59,24 +72,40 @@ fn detect() -> Level {
 }
 
 /// Defines a function whose body is compiled once for each [`Level`]; a call runs the best one.
+/// Only the first call of a process, which chooses, runs the portable one in its place.
 ///
 /// Generic parameters go in square brackets, as `[L: Lane]`. What the body calls must be `#[inline(always)]` to gain.
+/// In the body, the constant `LEVEL` says which one this is.
 #[macro_export]
 macro_rules! vectorised {
+    (@at $level:ident $body:block) => {{
+        #[allow(dead_code, reason = "few bodies ask")]
+        const LEVEL: $crate::simd::Level = $crate::simd::Level::$level;
+        $body
+    }};
     ($(#[$meta:meta])* $vis:vis fn $name:ident $([$($generic:ident: $bound:path),*])?
         ($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block) => {
         $(#[$meta])*
         #[inline(always)]
         $vis fn $name $(<$($generic: $bound),*>)? ($($argument: $type),*) $(-> $result)? {
             #[inline(never)]
-            fn portable $(<$($generic: $bound),*>)? ($($argument: $type),*) $(-> $result)? $body
+            fn portable $(<$($generic: $bound),*>)? ($($argument: $type),*) $(-> $result)? {
+                $crate::simd::level();
+                $crate::vectorised!(@at Portable $body)
+            }
             #[cfg(target_arch = "x86_64")]
             {
                 #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
-                fn avx2 $(<$($generic: $bound),*>)? ($($argument: $type),*) $(-> $result)? $body
+                #[inline(never)]
+                fn avx2 $(<$($generic: $bound),*>)? ($($argument: $type),*) $(-> $result)? {
+                    $crate::vectorised!(@at Avx2 $body)
+                }
                 #[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
-                fn avx512 $(<$($generic: $bound),*>)? ($($argument: $type),*) $(-> $result)? $body
-                match $crate::simd::level() {
+                #[inline(never)]
+                fn avx512 $(<$($generic: $bound),*>)? ($($argument: $type),*) $(-> $result)? {
+                    $crate::vectorised!(@at Avx512 $body)
+                }
+                match $crate::simd::known_level() {
                     // SAFETY: `level` found these features on this processor.
                     $crate::simd::Level::Avx2 => return unsafe { avx2 $(::<$($generic),*>)? ($($argument),*) },
                     // SAFETY: as above.

@@ -64,7 +64,7 @@ pub trait Arguments: 'static {
     type Warp<'a>: Copy;
 
     fn from_scalars(inputs: [u64; MOST_INPUTS]) -> Self;
-    fn warp<'a>(inputs: &[Input<'a>; MOST_INPUTS], warp: usize) -> Self::Warp<'a>;
+    fn warp<'a>(inputs: &[Input<'a>], warp: usize) -> Self::Warp<'a>;
     fn lane(warp: Self::Warp<'_>, lane: usize) -> Self;
 }
 
@@ -79,7 +79,7 @@ macro_rules! arguments {
             }
 
             #[inline(always)]
-            fn warp<'a>(inputs: &[Input<'a>; MOST_INPUTS], warp: usize) -> Self::Warp<'a> {
+            fn warp<'a>(inputs: &[Input<'a>], warp: usize) -> Self::Warp<'a> {
                 ($(inputs[$index].warp::<$name::Lane>(warp),)*)
             }
 

@@ -168,6 +168,11 @@ impl Op {
         }
     }
 
+    /// The access of a load, a store or an atomic.
+    pub fn memory(&self) -> Option<&Memory> {
+        if let Self::Load(memory) | Self::Store(memory) | Self::Atomic(memory, _) = self { Some(memory) } else { None }
+    }
+
     pub fn ends_block(&self) -> bool {
         use Op::*;
         matches!(self, Jump(_) | Branch { .. } | Switch(_) | Latch { .. } | Return | Exit | Trap | Refuse(_))
@@ -185,12 +190,26 @@ pub(crate) struct Compute {
     /// The inputs again, with missing ones as the constant 0, so that fetching them takes no branch.
     pub operands: [Operand; 4],
     pub output: Slot,
+    pub form: Form,
+    pub makes_floats: bool,
     pub operation: Operation,
     pub algebra: Algebra,
     /// The width in bits of each input's type.
     pub input_bits: [u8; 4],
     /// Numbers the kernel's computations, for what a processor learns about each.
     pub id: u32,
+}
+
+/// Which of the interpreter's routines runs a computation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    Copy,
+    /// It has two inputs at most.
+    Binary,
+    Ternary,
+    Quaternary,
+    /// An index times a constant plus a base, which only the next instruction reads, as its address.
+    Address,
 }
 
 /// A slot of the running frame, or one of the kernel's constants, which lie below all frames.
@@ -217,6 +236,8 @@ pub(crate) enum Algebra {
     Truncate,
     Order {
         is_signed: bool,
+        /// Equal inputs give the same answer as when the first is less.
+        ties_go_low: bool,
     },
     Equality {
         is_signed: bool,
@@ -264,6 +285,8 @@ pub(crate) struct Memory {
     pub strength: Strength,
     /// For a store, what it would be as an argument of `printf`.
     pub argument: Argument,
+    /// For a load, no thread of the block writes shared memory between the barriers around it.
+    pub is_quiet: bool,
     /// Numbers the kernel's memory operations, for what a processor learns about each.
     pub id: u32,
 }
@@ -377,6 +400,6 @@ pub(crate) enum Callee {
 
 impl Memory {
     pub fn plain(space: Option<Space>, size: u32, id: u32) -> Self {
-        Self { space, offset: 0, size, strength: Strength::default(), argument: Argument::None, id }
+        Self { space, offset: 0, size, strength: Strength::default(), argument: Argument::None, is_quiet: false, id }
     }
 }

@@ -27,6 +27,12 @@ pub trait BlockObserver: Send {
     /// A valid access to global or shared memory. A store is seen before it lands; a load or an atomic, after.
     fn access(&mut self, access: &Access<'_>);
 
+    /// Whether weak reads of `target` by one instruction need not be shown for a while. `is_quiet` says that no thread
+    /// of the block writes shared memory between the barriers around them.
+    fn ignores_plain_reads(&mut self, target: Target<'_>, is_quiet: bool) -> bool {
+        false
+    }
+
     /// The latest store to global memory has landed.
     fn stored(&mut self) {}
 

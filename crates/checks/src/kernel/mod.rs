@@ -13,7 +13,7 @@ mod visits;
 use std::sync::Arc;
 
 use warpcheck_engine::{
-    Access, BlockObserver, Device, Fault, Kernel, LaunchConfig, Observer, StopReason, Synchronisation, Waiting,
+    Access, BlockObserver, Device, Fault, Kernel, LaunchConfig, Observer, StopReason, Synchronisation, Target, Waiting,
 };
 use warpcheck_report::{Place, Reporter, Skip};
 
@@ -81,6 +81,14 @@ impl BlockObserver for BlockChecks {
         self.visits.iter().for_each(|visits| visits.access(&self.launch.scene, access, access.lanes));
         if let (Some(races), Some(launch)) = (&mut self.races, &self.launch.races) {
             races.access(&self.launch.scene, launch, access);
+        }
+    }
+
+    fn ignores_plain_reads(&mut self, target: Target<'_>, is_quiet: bool) -> bool {
+        match (target, &mut self.races, &self.launch.races) {
+            (Target::Shared(_), ..) if self.launch.scene.kernel.shares_memory => false,
+            (_, Some(races), Some(launch)) => races.ignores_plain_reads(launch, target, is_quiet),
+            _ => true,
         }
     }
 

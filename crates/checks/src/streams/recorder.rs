@@ -181,6 +181,10 @@ impl BlockObserver for BlockRecorder {
         }
     }
 
+    fn ignores_plain_reads(&mut self, target: Target<'_>, _: bool) -> bool {
+        matches!(target, Target::Shared(_)) || self.recorder.is_unrivalled.load(Relaxed)
+    }
+
     fn synchronise(&mut self, event: &Synchronisation<'_>) {
         if let Synchronisation::Fence { scope, releases: true, .. } = *event {
             raise_if(scope >= Scope::Device, &self.recorder.has_released);

@@ -2,47 +2,78 @@
 
 use std::cell::Cell;
 
-use warpcheck_alu::{Input, Lane, Mask, simd};
+use warpcheck_alu::{Input, Lane, Mask, simd, vectorised};
 
 use super::address::{Part, Request};
 use super::extent::Home;
-use super::load::excuse;
+use super::load::{Element, excuse};
+use super::locate::Indexed;
 use crate::ir::{Memory, Source, Update};
-use crate::memory::{Region, for_each_bit, for_each_lane};
+use crate::memory::{Region, for_each_lane};
 use crate::schedule::{Machine, Step};
 use crate::values::{Rows, Stain, Taint};
 use crate::{Access, AccessKind, UndefinedUse};
 
 impl Machine<'_> {
+    #[inline(always)]
     pub fn atomic(&mut self, step: Step<'_>, memory: &Memory, update: &Update, is_in_call: bool) {
-        let [address, ref operands @ ..] = step.instruction.inputs[..] else { return };
-        let request = Request {
-            site: step.site,
-            lanes: step.lanes,
-            memory,
-            address,
-            kind: AccessKind::Atomic,
-            size: memory.size,
-        };
-        let (mut olds, mut taint, mut lowest) = (self.block.registers.blank(memory.size == 8), None, 0);
-        let bad = self.each_part(request, |machine, part| {
-            lowest = part.address;
-            let guard = machine.lock_if_strong(request, part);
-            let is_tainted = |&operand: &Source| machine.block.registers.taint(operand, part.lanes).is_some();
-            if !machine.is_defined(part, memory.size) || operands.iter().any(is_tainted) {
-                machine.update_stains(request, part, update, operands, &mut taint);
-            }
-            machine.update_values(request, part, update, operands, &mut olds);
-            drop(guard);
-        });
-        let (registers, patterns) = (&mut self.block.registers, &self.learned.patterns);
-        let Some(&output) = step.instruction.outputs.first() else { return registers.recycle(memory.size == 8, olds) };
-        bad.inspect(|bad| excuse(bad, memory.size, &mut olds, &mut taint));
-        registers.set_rows(output, olds, step.lanes, patterns);
-        registers.add_taint(output, taint);
-        self.note_poll(step, memory, is_in_call, lowest);
+        if !self.atomic_as_one(step, memory, update, &Indexed::plain(step.instruction.inputs[0]), is_in_call) {
+            self.atomic_in_parts(step, memory, update, is_in_call);
+        }
     }
 
+    #[inline(always)]
+    pub(super) fn atomic_as_one(
+        &mut self,
+        step: Step<'_>,
+        memory: &Memory,
+        update: &Update,
+        address: &Indexed,
+        is_in_call: bool,
+    ) -> bool {
+        atomic_as_one(self, &step, memory, update, address, is_in_call)
+    }
+
+    #[inline(never)]
+    fn atomic_in_parts(&mut self, step: Step<'_>, memory: &Memory, update: &Update, is_in_call: bool) {
+        let request = Request::of(step, memory, AccessKind::Atomic, 1);
+        let (mut olds, mut lowest) = (Element { rows: self.block.registers.blank(memory.size == 8), taint: None }, 0);
+        let bad = self.sort_by_object(request, &mut |machine, part| {
+            lowest = part.address;
+            machine.update_part(request, part, update, &step.instruction.inputs[1..], &mut olds);
+        });
+        bad.inspect(|bad| excuse(bad, memory.size, &mut olds.rows, &mut olds.taint));
+        self.give_olds(step, memory, olds, is_in_call, lowest);
+    }
+
+    #[inline(always)]
+    fn give_olds(&mut self, step: Step<'_>, memory: &Memory, olds: Element, is_in_call: bool, address: u64) {
+        let (registers, Element { rows, taint }) = (&mut self.block.registers, olds);
+        let Some(&output) = step.instruction.outputs.first() else { return registers.recycle(memory.size == 8, rows) };
+        registers.set_rows(output, rows, step.lanes, &self.learned.patterns);
+        registers.add_taint(output, taint);
+        self.note_poll(step, memory, is_in_call, address);
+    }
+
+    #[inline(always)]
+    fn update_part(
+        &mut self,
+        request: Request<'_>,
+        part: &Part<'_>,
+        update: &Update,
+        operands: &[Source],
+        olds: &mut Element,
+    ) {
+        let guard = self.lock_if_strong(request, part);
+        let is_tainted = |&operand: &Source| self.block.registers.taint(operand, part.lanes).is_some();
+        if !self.is_defined(part, request.size) || operands.iter().any(is_tainted) {
+            self.update_stains(request, part, update, operands, &mut olds.taint);
+        }
+        self.update_values(request, part, update, operands, &mut olds.rows);
+        drop(guard);
+    }
+
+    #[inline(always)]
     fn update_values(
         &mut self,
         request: Request<'_>,
@@ -110,6 +141,24 @@ impl Machine<'_> {
     }
 }
 
+vectorised! {
+    fn atomic_as_one(
+        machine: &mut Machine<'_>,
+        step: &Step<'_>,
+        memory: &Memory,
+        update: &Update,
+        address: &Indexed,
+        is_in_call: bool,
+    ) -> bool {
+        let request = Request::of(*step, memory, AccessKind::Atomic, 1);
+        machine.as_one_part(request, address, #[inline(always)] |machine, part| {
+            let mut olds = Element { rows: machine.block.registers.blank(memory.size == 8), taint: None };
+            machine.update_part(request, part, update, &step.instruction.inputs[1..], &mut olds);
+            machine.give_olds(*step, memory, olds, is_in_call, part.address);
+        })
+    }
+}
+
 struct Work<'a> {
     region: Region<'a>,
     part: &'a Part<'a>,
@@ -162,18 +211,21 @@ impl Work<'_> {
     }
 
     /// By far the most frequent atomic. It need not be one here, since one worker at a time runs a block.
-    #[inline(never)]
+    #[inline(always)]
     fn add_to_shared_words(&self, mut keep_old: impl FnMut(usize, u64)) -> bool {
         let (words, mut added) = (self.region.elements::<u32>(self.part.start as usize, self.part.highest), 0);
         for warp in self.part.lanes.warps() {
             let (values, offsets) = (self.values.warp::<u32>(warp), self.part.spread.offsets_of_warp(warp));
             let word = self.part.lanes.word(warp);
-            for_each_bit(word, |lane| {
-                let (offset, value) = (offsets[lane], values[lane]);
-                let old = words.load(offset);
-                words.store(offset, old + u64::from(value));
-                keep_old(warp * 32 + lane, old);
-            });
+            words.change_each(
+                offsets,
+                word,
+                #[inline(always)]
+                |lane, old| {
+                    keep_old(warp * 32 + lane, old);
+                    old + u64::from(values[lane])
+                },
+            );
             added |= word & simd::non_zero_lanes(values);
         }
         added != 0

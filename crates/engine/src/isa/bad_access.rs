@@ -31,7 +31,7 @@ impl Machine<'_> {
 
     #[cold]
     fn diagnose(&mut self, request: Request<'_>, lane: usize, address: u64) -> BadAccess {
-        let extent = self.extent_at(address, request.memory.id);
+        let extent = self.extent_at(address);
         let problem = match &extent {
             Some(extent) if !extent.is_reachable(request) => Problem::WrongSpace(extent.home.space()),
             Some(extent) if !extent.contains(address, request.size.into()) => Problem::OutOfBounds,
@@ -59,7 +59,6 @@ impl Machine<'_> {
                 .filter(|&byte| extent.contains(byte, 1));
             inside.for_each(|byte| self.stain_bytes(&extent.home, extent.offset(byte), lane, 1, Stain::EXCUSED));
         }
-        self.put_back(extent, request.memory.id);
         let object = object_at(self.launch, self.block, self.learned, address);
         BadAccess { kind: request.kind, size: request.size, address, problem, object }
     }

@@ -41,7 +41,7 @@ impl Barriers {
 }
 
 impl Machine<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn barrier(&mut self, group: &mut Group, instruction: &Instruction, op: BarrierOp) -> Next {
         let is_plain = matches!(instruction.inputs[..], [Source::Constant(0)]);
         if is_plain && op.waits && self.block.random == 0 && group.lanes.is(&self.block.live) {

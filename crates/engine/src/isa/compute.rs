@@ -1,61 +1,102 @@
 //! Arithmetic: on shapes where that is possible, else lane by lane.
 
-use warpcheck_alu::{MOST_INPUTS, Mask};
+use warpcheck_alu::{Input, MOST_INPUTS, Mask, Row};
 
 use crate::Birth;
-use crate::Site;
-use crate::ir::{Algebra, Compute, Instruction, Slot, Source, is_wide};
+use crate::ir::{Algebra, Compute, Form, Slot, Source, is_wide};
 use crate::schedule::{Machine, Step};
-use crate::values::{BY_LANE, Shape, Taint, derive_shape, propagate};
+use crate::values::{Shape, Taint, derive_shape, propagate};
+
+/// A lane in which a NaN or an infinity was made, and the inputs there.
+type NonFinite = Option<(usize, [u64; MOST_INPUTS])>;
 
 impl Machine<'_> {
     #[inline(always)]
-    pub fn compute(&mut self, instruction: &Instruction, lanes: &Mask, site: Site, compute: &Compute) {
-        let step = || Step { instruction, lanes, site };
-        let (output, (shapes, all_patterns, is_tainted)) =
-            (compute.output, self.block.registers.survey(&compute.operands));
-        let taint = if is_tainted { self.taint_of_result(step(), compute) } else { None };
-        let (registers, patterns) = (&mut self.block.registers, &mut self.learned.patterns);
-        let mut newly_non_finite = None;
-        let shape = match all_patterns {
-            BY_LANE => None,
-            0 => {
-                let values = [shapes[0].base, shapes[1].base, shapes[2].base, shapes[3].base];
-                let result = compute.operation.scalar(values);
-                if compute.operation.is_newly_non_finite(result, values) {
-                    newly_non_finite = lanes.first_lane().map(|lane| (lane, values));
-                }
-                Some(Shape::uniform(result))
-            }
-            // Stepping an index or an address is the most frequent of all.
-            _ if compute.algebra == Algebra::Add && (shapes[0].pattern == 0 || shapes[1].pattern == 0) => {
-                let sum = shapes[0].base.wrapping_add(shapes[1].base);
-                Some(Shape { base: if is_wide(output) { sum } else { u64::from(sum as u32) }, pattern: all_patterns })
-            }
-            _ => derive_shape(compute, &shapes, patterns, &mut self.learned.credits[compute.id as usize]),
-        };
-        if let Some(shape) = shape {
-            registers.set_shape(output, shape, lanes, patterns);
-        } else {
-            let mut rows = registers.blank(is_wide(output));
-            let inputs = registers.inputs(&compute.operands, patterns);
-            if compute.operation.apply(&mut rows, &inputs, lanes) {
-                let values = |lane| std::array::from_fn(|k| inputs[k].lane(compute.input_bits[k] == 64, lane));
-                newly_non_finite =
-                    compute.operation.first_non_finite(&rows, &inputs, lanes).map(|lane| (lane, values(lane)));
-            }
-            registers.set_rows(output, rows, lanes, patterns);
-        }
-        registers.add_taint(output, taint);
-        if let Some((lane, inputs)) = newly_non_finite {
-            self.note_birth(step(), compute, lane, inputs);
+    pub fn compute(&mut self, step: Step<'_>, compute: &Compute) {
+        match compute.form {
+            Form::Copy => self.copy(step, compute),
+            Form::Binary => self.compute_from::<2>(step, compute),
+            Form::Ternary | Form::Address => self.compute_from::<3>(step, compute),
+            Form::Quaternary => self.compute_carefully(step, compute),
         }
     }
 
-    /// Keeps a second copy of `compute` out of the interpreter's loop.
+    /// Any computation, on inputs that may be tainted.
     #[inline(never)]
-    pub fn compute_probed(&mut self, step: Step<'_>, compute: &Compute) {
-        self.compute(step.instruction, step.lanes, step.site, compute);
+    pub fn compute_carefully(&mut self, step: Step<'_>, compute: &Compute) {
+        let taint = self.taint_of_result(step, compute);
+        let non_finite = self.compute_values::<4>(step.lanes, compute);
+        self.block.registers.add_taint(compute.output, taint);
+        non_finite.inspect(|&(lane, inputs)| self.note_birth(step, compute, lane, inputs));
+    }
+
+    #[inline(always)]
+    fn copy(&mut self, step: Step<'_>, compute: &Compute) {
+        let (registers, patterns) = (&mut self.block.registers, &self.learned.patterns);
+        let state = registers.survey::<1>(&compute.operands);
+        if state.is_tainted() {
+            self.compute_carefully(step, compute);
+        } else if !state.is_by_lane() {
+            let [shape, ..] = registers.shapes::<1>(&compute.operands);
+            registers.set_shape(compute.output, shape.fitting(is_wide(compute.output)), step.lanes, patterns);
+        } else if !registers.blend_copy(compute.output, &compute.operands[0], step.lanes, patterns) {
+            self.compute_by_lane::<1>(step.lanes, compute);
+        }
+    }
+
+    #[inline(always)]
+    fn compute_from<const N: usize>(&mut self, step: Step<'_>, compute: &Compute) {
+        let state = self.block.registers.survey::<N>(&compute.operands);
+        let non_finite = if state.is_plain_rows() {
+            self.compute_by_lane::<N>(step.lanes, compute)
+        } else if state.is_tainted() {
+            return self.compute_carefully(step, compute);
+        } else {
+            self.compute_values::<N>(step.lanes, compute)
+        };
+        if let Some((lane, inputs)) = non_finite {
+            self.note_birth(step, compute, lane, inputs);
+        }
+    }
+
+    #[inline(always)]
+    fn compute_values<const N: usize>(&mut self, lanes: &Mask, compute: &Compute) -> NonFinite {
+        let (registers, patterns) = (&mut self.block.registers, &mut self.learned.patterns);
+        let state = registers.survey::<N>(&compute.operands);
+        if !state.is_by_lane() {
+            let shapes = registers.shapes::<N>(&compute.operands);
+            let values = shapes.map(|shape| shape.base);
+            // Stepping an index or an address is the most frequent of all.
+            if compute.algebra == Algebra::Add && (shapes[0].pattern == 0 || shapes[1].pattern == 0) {
+                let sum = Shape { base: values[0].wrapping_add(values[1]), pattern: state.pattern() };
+                registers.set_shape(compute.output, sum.fitting(is_wide(compute.output)), lanes, patterns);
+                return None;
+            }
+            if state.pattern() == 0 {
+                let result = compute.operation.scalar(values);
+                registers.set_shape(compute.output, Shape::uniform(result), lanes, patterns);
+                let is_non_finite = compute.makes_floats && compute.operation.is_newly_non_finite(result, values);
+                return if is_non_finite { lanes.first_lane().map(|lane| (lane, values)) } else { None };
+            }
+            if let Some(shape) = derive_shape(compute, &shapes, patterns, &mut self.learned.habits[compute.id as usize])
+            {
+                registers.set_shape(compute.output, shape, lanes, patterns);
+                return None;
+            }
+        }
+        if state.lacks_rows() {
+            registers.give_rows_to::<N>(&compute.operands, patterns);
+        }
+        self.compute_by_lane::<N>(lanes, compute)
+    }
+
+    #[inline(always)]
+    fn compute_by_lane<const N: usize>(&mut self, lanes: &Mask, compute: &Compute) -> NonFinite {
+        let (inputs, result) = self.block.registers.workbench::<N>(&compute.operands, is_wide(compute.output));
+        let is_suspect = compute.operation.apply(result, &inputs, lanes);
+        let non_finite = if is_suspect { first_non_finite(compute, result, &inputs, lanes) } else { None };
+        self.block.registers.commit(compute.output, lanes, &self.learned.patterns);
+        non_finite
     }
 
     #[cold]
@@ -82,7 +123,6 @@ impl Machine<'_> {
         self.block.registers.lane(step.instruction.inputs[input], lane, &self.learned.patterns)
     }
 
-    #[cold]
     fn taint_of_result(&self, step: Step<'_>, compute: &Compute) -> Option<Box<Taint>> {
         let (sources, registers) = (&step.instruction.inputs, &self.block.registers);
         if let Some(source) = step.instruction.copied() {
@@ -98,4 +138,11 @@ impl Machine<'_> {
             propagate(compute, values, taints.map(|taint| taint?.get(lane)))
         })
     }
+}
+
+#[cold]
+fn first_non_finite(compute: &Compute, result: &[Row], inputs: &[Input<'_>], lanes: &Mask) -> NonFinite {
+    let lane = compute.operation.first_non_finite(result, inputs, lanes)?;
+    let value = |k: usize| inputs.get(k).map_or(0, |input| input.lane(compute.input_bits[k] == 64, lane));
+    Some((lane, std::array::from_fn(value)))
 }

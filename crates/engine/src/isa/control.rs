@@ -4,41 +4,52 @@ use warpcheck_alu::{Input, Mask, simd};
 
 use crate::ir::{Instruction, Op, Source};
 use crate::schedule::random::mix;
-use crate::schedule::{Group, Machine, Next, Outcome, State};
+use crate::schedule::{Block, Group, Machine, Next, Outcome, State};
 use crate::{FaultKind, UndefinedUse};
 
 impl Machine<'_> {
     #[inline(always)]
     pub fn jump(&mut self, group: &mut Group, target: u32) -> Next {
         group.frame.pc = target;
-        if target < self.block.groups.meeting_pc { Next::Run } else { Next::Switch }
+        let Block { groups, registers, watch, .. } = &mut *self.block;
+        let goes_on =
+            target < groups.meeting_pc || watch.is_none() && groups.absorb(group, &self.kernel.functions, registers);
+        if goes_on { Next::Run } else { Next::Switch }
     }
 
     #[inline(always)]
     pub fn branch(&mut self, group: &mut Group, instruction: &Instruction, taken: u32, otherwise: u32) -> Next {
         let predicate = instruction.inputs[0];
         self.require_defined(group.frame.site(), &group.lanes, predicate, UndefinedUse::Branch);
-        if let Some(value) = self.block.registers.uniform(predicate) {
-            return self.jump(group, if value != 0 { taken } else { otherwise });
-        }
-        // The lanes that go further are the ones left behind.
+        let target = match self.block.registers.uniform(predicate) {
+            Some(0) => otherwise,
+            Some(_) => taken,
+            None => self.part_ways(group, predicate, taken, otherwise),
+        };
+        self.jump(group, target)
+    }
+
+    /// Leaves behind the lanes that go further, and returns where the rest go.
+    #[inline(always)]
+    fn part_ways(&mut self, group: &mut Group, predicate: Source, taken: u32, otherwise: u32) -> u32 {
         let (near, far) = (taken.min(otherwise), taken.max(otherwise));
         let going_far = self.lanes_where(predicate, far == taken, &group.lanes);
+        if going_far.is_empty() || near == far {
+            return near;
+        }
         if going_far.is(&group.lanes) {
-            return self.jump(group, far);
+            return far;
         }
-        if !going_far.is_empty() && near != far {
-            let mut behind = group.split_off(&going_far);
-            behind.frame.pc = far;
-            // Exiting at once spares the rest from meeting them later, unless the exit may wake other lanes.
-            let code = &self.kernel.functions[group.frame.function as usize].code;
-            if matches!(code[far as usize].op, Op::Exit) && self.block.groups.is_empty() {
-                self.exit(&mut behind);
-            } else {
-                self.block.groups.leave_behind(behind, &self.kernel.functions, &mut self.block.registers);
-            }
+        let mut behind = group.split_off(&going_far);
+        behind.frame.pc = far;
+        // Exiting at once spares the rest from meeting them later, unless the exit may wake other lanes.
+        let code = &self.kernel.functions[group.frame.function as usize].code;
+        if matches!(code[far as usize].op, Op::Exit) && self.block.groups.is_empty() {
+            self.exit(&mut behind);
+        } else {
+            self.block.groups.leave_behind(behind, &self.kernel.functions, &mut self.block.registers);
         }
-        self.jump(group, near)
+        near
     }
 
     pub fn switch(&mut self, group: &mut Group, instruction: &Instruction, targets: &[u32]) -> Next {
@@ -75,6 +86,7 @@ impl Machine<'_> {
         if self.fuel > 0 { Next::Run } else { Next::Switch }
     }
 
+    #[inline(always)]
     pub fn exit(&mut self, group: &mut Group) -> Next {
         let lanes = std::mem::take(&mut group.lanes);
         self.block.live.remove_all(&lanes);

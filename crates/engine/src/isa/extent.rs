@@ -26,36 +26,13 @@ pub(super) struct Extent {
 }
 
 impl Machine<'_> {
-    /// The live object that a generic address belongs to. A buffer is borrowed from the access's history until
-    /// `put_back`, since counting references to it would make the cores fight over one cache line.
-    #[inline(always)]
-    pub(super) fn extent_at(&mut self, address: u64, access: u32) -> Option<Extent> {
+    /// The live object that a generic address belongs to.
+    pub(super) fn extent_at(&self, address: u64) -> Option<Extent> {
         if address >= window::SHARED {
             return Extent::private(self.launch, self.block, &self.learned.stack_objects, address);
         }
-        let is_current = |buffer: &mut Arc<Buffer>| {
-            address.wrapping_sub(buffer.allocation.base) < buffer.allocation.len && !buffer.allocation.is_freed()
-        };
-        let buffer = match self.learned.accesses[access as usize].buffer.take_if(is_current) {
-            Some(buffer) => buffer,
-            None => self.locate(address, access)?,
-        };
-        Some(Extent { base: buffer.allocation.base, len: buffer.allocation.len, home: Home::Global(buffer) })
-    }
-
-    #[inline(always)]
-    pub(super) fn put_back(&mut self, extent: Option<Extent>, access: u32) {
-        if let Some(Extent { home: Home::Global(buffer), .. }) = extent {
-            self.learned.accesses[access as usize].buffer = Some(buffer);
-        }
-    }
-
-    fn locate(&mut self, address: u64, access: u32) -> Option<Arc<Buffer>> {
         let Located::Inside(buffer) = self.launch.device.memory.locate(address) else { return None };
-        if self.learned.accesses[access as usize].buffer.is_none() {
-            self.learned.holders.push(access);
-        }
-        Some(buffer)
+        Some(Extent { base: buffer.allocation.base, len: buffer.allocation.len, home: Home::Global(buffer) })
     }
 }
 

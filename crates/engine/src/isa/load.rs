@@ -1,34 +1,42 @@
 //! Loads.
 
 use parking_lot::MutexGuard;
-use warpcheck_alu::{Input, Mask, Row};
+use warpcheck_alu::{Input, Mask, Row, vectorised};
 
 use super::address::{Part, Request};
 use super::bad_access::object_at;
 use super::extent::Home;
-use crate::ir::{Memory, Source};
+use super::locate::Indexed;
+use crate::ir::{Memory, Slot, Source};
 use crate::lower::LONGEST_VECTOR;
-use crate::memory::{ByteState, Spread, transfer};
-use crate::schedule::{Machine, Poll, Step};
+use crate::memory::local::LocalMemory;
+use crate::memory::{ByteState, Region, Spread, transfer};
+use crate::schedule::{Block, Machine, Poll, Step};
 use crate::values::{Rows, Shape, Stain, Taint, UNWRITTEN, WRITTEN};
-use crate::{AccessKind, Site, SourceKind};
+use crate::{AccessKind, BlockObserver, Site, SourceKind};
 
 /// One element of a load, for every lane.
 #[derive(Default)]
 pub(super) struct Element {
-    /// Empty if every lane has `uniform`.
+    /// Empty if no lane's address was good.
     pub rows: Rows,
-    pub uniform: u64,
     pub taint: Option<Box<Taint>>,
 }
 
 impl Machine<'_> {
     /// In a called function, a strong load may be the poll of a caller's loop.
-    #[inline]
+    #[inline(always)]
     pub fn load(&mut self, step: Step<'_>, memory: &Memory, is_in_call: bool) {
-        match step.instruction.outputs.len() {
-            1 => self.load_elements(step, memory, is_in_call, &mut [Element::default()]),
-            count => self.load_elements(step, memory, is_in_call, &mut <[Element; LONGEST_VECTOR]>::default()[..count]),
+        if !self.load_as_one(step, memory, &Indexed::plain(step.instruction.inputs[0]), is_in_call) {
+            self.load_in_parts(step, memory, is_in_call);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn load_as_one(&mut self, step: Step<'_>, memory: &Memory, address: &Indexed, is_in_call: bool) -> bool {
+        match *step.instruction.outputs {
+            [output] if memory.strength.scope.is_none() => load_simply(self, &step, memory, address, output),
+            _ => load_as_one(self, &step, memory, address, is_in_call),
         }
     }
 
@@ -38,22 +46,76 @@ impl Machine<'_> {
         let (lanes, address) = (&Mask::single(lane), Source::Constant(address));
         let mut elements = [Element::default()];
         self.read(Request { site, lanes, memory: &memory, address, kind: AccessKind::Read, size }, &mut elements);
-        let [Element { rows, uniform, taint }] = elements;
-        let value = if rows.is_empty() { uniform } else { Input::by_lane(&rows).lane(size == 8, lane) };
+        let [Element { rows, taint }] = elements;
+        let value = if rows.is_empty() { 0 } else { Input::by_lane(&rows).lane(size == 8, lane) };
         self.block.registers.recycle(size == 8, rows);
         (value, taint.and_then(|taint| taint.get(lane)))
     }
 
-    fn load_elements(&mut self, step: Step<'_>, memory: &Memory, is_in_call: bool, elements: &mut [Element]) {
-        let (address, size) = (step.instruction.inputs[0], memory.size * elements.len() as u32);
-        let lowest = self.read(
-            Request { site: step.site, lanes: step.lanes, memory, address, kind: AccessKind::Read, size },
-            elements,
-        );
+    /// Loads a part that no observer wants and that is known to be defined, or else returns false.
+    #[inline(always)]
+    fn load_unwatched(&mut self, part: &Part<'_>, size: u32, output: Slot) -> bool {
+        let (Block { registers, shared, local, .. }, patterns) = (&mut *self.block, &self.learned.patterns);
+        let region = match part.home {
+            _ if part.watchers != 0 => return false,
+            Home::Global(buffer) if buffer.gaps().is_none() => Some(buffer.region()),
+            Home::Shared(array) if shared[*array].is_all_written() => Some(shared[*array].region()),
+            Home::Local(_) => None,
+            _ => return false,
+        };
+        if let (Some(region), Spread::Uniform) = (region, part.spread) {
+            let value = region.load(part.start as usize, size as usize);
+            registers.set_shape(output, Shape::uniform(value), part.lanes, patterns);
+            return true;
+        }
+        let is_defined = part.gather(region, local, 0, size, registers.scratch(size == 8));
+        if is_defined {
+            registers.commit(output, part.lanes, patterns);
+        }
+        is_defined
+    }
+
+    #[inline(always)]
+    fn load_whole(&mut self, request: Request<'_>, part: &Part<'_>, outputs: &[Slot]) {
+        let size = request.memory.size;
+        let guard = self.lock_if_strong(request, part);
+        let (block, patterns) = (&mut *self.block, &self.learned.patterns);
+        let region = part.home.region(self.launch, &block.shared);
+        let (mut is_defined, mut skip) = (true, 0);
+        for &output in outputs {
+            if let (Some(region), Spread::Uniform) = (region, part.spread) {
+                let value = region.load((part.start + skip) as usize, size as usize);
+                block.registers.set_shape(output, Shape::uniform(value), part.lanes, patterns);
+            } else {
+                is_defined &= part.gather(region, &block.local, skip, size, block.registers.scratch(size == 8));
+                block.registers.commit(output, part.lanes, patterns);
+            }
+            skip += u64::from(size);
+        }
+        part.show(request, region, &mut block.observers);
+        drop(guard);
+        if !(is_defined && self.is_defined(part, request.size)) {
+            self.stain_outputs(request, part, outputs);
+        }
+    }
+
+    #[cold]
+    fn stain_outputs(&mut self, request: Request<'_>, part: &Part<'_>, outputs: &[Slot]) {
+        let size = request.memory.size;
+        for (index, &output) in (0..).zip(outputs) {
+            let taint = Taint::collect(part.lanes, |lane| self.stain_at(request.site, part, lane, index * size, size));
+            self.block.registers.add_taint(output, taint);
+        }
+    }
+
+    #[inline(never)]
+    fn load_in_parts(&mut self, step: Step<'_>, memory: &Memory, is_in_call: bool) {
+        let elements = &mut <[Element; LONGEST_VECTOR]>::default()[..step.instruction.outputs.len()];
+        let lowest = self.read(Request::of(step, memory, AccessKind::Read, elements.len()), elements);
         let (registers, patterns) = (&mut self.block.registers, &self.learned.patterns);
         for (&output, element) in step.instruction.outputs.iter().zip(elements) {
             if element.rows.is_empty() {
-                registers.set_shape(output, Shape::uniform(element.uniform), step.lanes, patterns);
+                registers.set_shape(output, Shape::uniform(0), step.lanes, patterns);
             } else {
                 registers.set_rows(output, std::mem::take(&mut element.rows), step.lanes, patterns);
             }
@@ -73,7 +135,6 @@ impl Machine<'_> {
     }
 
     /// Returns an address that was read.
-    #[inline(always)]
     pub(super) fn read(&mut self, request: Request<'_>, elements: &mut [Element]) -> u64 {
         let mut address = 0;
         let bad = self.each_part(request, |machine, part| {
@@ -94,27 +155,14 @@ impl Machine<'_> {
         let guard = self.lock_if_strong(request, part);
         let block = &mut *self.block;
         let region = part.home.region(self.launch, &block.shared);
-        if let (Home::Global(_), Some(region)) = (part.home, region) {
-            transfer::prefetch_next(&part.places(region, 0));
-        }
         let mut is_defined = true;
         for (index, element) in (0..).zip(elements.iter_mut()) {
-            let start = part.start + index * u64::from(size);
-            if let (Some(region), Spread::Uniform, true) = (region, part.spread, part.is_whole) {
-                element.uniform = region.load(start as usize, size as usize);
-                continue;
-            }
             if element.rows.is_empty() {
                 element.rows = block.registers.blank(size == 8);
             }
-            match region {
-                Some(region) => transfer::gather(&part.places(region, start - part.start), size, &mut element.rows),
-                None => is_defined &= block.local.load(start, part.spread, part.lanes, size, &mut element.rows),
-            }
+            is_defined &= part.gather(region, &block.local, index * u64::from(size), size, &mut element.rows);
         }
-        if let Some(event) = region.and_then(|region| part.event(request, region)) {
-            block.observers.iter_mut().for_each(|observer| observer.access(&event));
-        }
+        part.show(request, region, &mut block.observers);
         drop(guard);
         if !(is_defined && self.is_defined(part, request.size)) {
             for (index, element) in (0..).zip(elements) {
@@ -129,14 +177,8 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn is_defined(&self, part: &Part<'_>, size: u32) -> bool {
         match part.home {
-            Home::Global(buffer) => buffer.gaps().is_none_or(|gaps| {
-                let mut is_defined = true;
-                part.spread.for_each_range(part.lanes, size, |bytes| {
-                    is_defined &= gaps.is_defined(part.start + bytes.start..part.start + bytes.end)
-                });
-                is_defined
-            }),
-            Home::Shared(array) => self.block.shared[*array].is_written(part.start, part.spread, part.lanes, size),
+            Home::Global(buffer) => buffer.gaps().is_none_or(|gaps| gaps.are_defined(&part.footprint(size))),
+            Home::Shared(array) => self.block.shared[*array].is_written(&part.footprint(size)),
             Home::Local(_) | Home::Parameters => true,
         }
     }
@@ -182,6 +224,57 @@ impl Machine<'_> {
         let is_needed =
             request.memory.strength.scope.is_some() && (self.kernel.has_fences || request.size > request.memory.size);
         is_needed.then(|| buffer.strong_access.lock())
+    }
+}
+
+impl Part<'_> {
+    /// Loads the elements that lie `skip` bytes into each lane's access. Returns false if local memory lacks some.
+    #[inline(always)]
+    fn gather(&self, region: Option<Region<'_>>, local: &LocalMemory, skip: u64, size: u32, into: &mut [Row]) -> bool {
+        let Some(region) = region else { return local.load(self.start + skip, self.spread, self.lanes, size, into) };
+        transfer::gather(&self.places(region, skip), size, into);
+        true
+    }
+
+    #[inline(always)]
+    fn show(&self, request: Request<'_>, region: Option<Region<'_>>, observers: &mut [Box<dyn BlockObserver>]) {
+        if self.watchers != 0
+            && let Some(event) = region.and_then(|region| self.event(request, region))
+        {
+            let watchers = observers.iter_mut().enumerate().filter(|(index, _)| self.watchers >> index & 1 != 0);
+            watchers.for_each(|(_, observer)| observer.access(&event));
+        }
+    }
+}
+
+vectorised! {
+    fn load_as_one(machine: &mut Machine<'_>, step: &Step<'_>, memory: &Memory, address: &Indexed, is_in_call: bool) -> bool {
+        let outputs = step.instruction.outputs.as_slice();
+        let request = Request::of(*step, memory, AccessKind::Read, outputs.len());
+        machine.as_one_part(request, address, #[inline(always)] |machine, part| {
+            machine.load_whole(request, part, outputs);
+            if memory.strength.is_observed {
+                machine.note_poll(*step, memory, is_in_call, part.address);
+            }
+        })
+    }
+}
+
+vectorised! {
+    /// The usual load, of one element and weak, is compiled apart from the rest, which would crowd its registers.
+    fn load_simply(machine: &mut Machine<'_>, step: &Step<'_>, memory: &Memory, address: &Indexed, output: Slot) -> bool {
+        let request = Request::of(*step, memory, AccessKind::Read, 1);
+        machine.as_one_part(request, address, #[inline(always)] |machine, part| {
+            if !machine.load_unwatched(part, memory.size, output) {
+                load_watched(machine, step, memory, &Part { ..*part });
+            }
+        })
+    }
+}
+
+vectorised! {
+    fn load_watched(machine: &mut Machine<'_>, step: &Step<'_>, memory: &Memory, part: &Part<'_>) {
+        machine.load_whole(Request::of(*step, memory, AccessKind::Read, 1), part, &step.instruction.outputs[..1]);
     }
 }
 

@@ -77,7 +77,7 @@ impl Machine<'_> {
         };
         match &instruction.op {
             Op::Compute(compute) => {
-                self.compute_probed(step, compute);
+                self.compute_carefully(step, compute);
                 tell(Effect::Compute(&compute.operation), &inputs, &written(self));
             }
             Op::Load(memory) => {

@@ -1,7 +1,10 @@
 //! Stores.
 
+use warpcheck_alu::{Mask, vectorised};
+
 use super::address::{Part, Request};
 use super::extent::Home;
+use super::locate::Indexed;
 use crate::ir::{Argument, Memory, Source};
 use crate::memory::{ByteState, transfer};
 use crate::schedule::{Machine, Step};
@@ -9,11 +12,28 @@ use crate::values::{Stain, Taint, WRITTEN};
 use crate::{Access, AccessKind, UndefinedUse};
 
 impl Machine<'_> {
+    #[inline(always)]
     pub fn store(&mut self, step: Step<'_>, memory: &Memory) {
-        let [address, ref values @ ..] = step.instruction.inputs[..] else { return };
-        let size = memory.size * values.len() as u32;
-        let request = Request { site: step.site, lanes: step.lanes, memory, address, kind: AccessKind::Write, size };
-        self.each_part(request, |machine, part| machine.write_part(request, part, values));
+        if !self.store_as_one(step, memory, &Indexed::plain(step.instruction.inputs[0])) {
+            self.store_in_parts(step, memory);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn store_as_one(&mut self, step: Step<'_>, memory: &Memory, address: &Indexed) -> bool {
+        store_as_one(self, &step, memory, address)
+    }
+
+    #[inline(never)]
+    fn store_in_parts(&mut self, step: Step<'_>, memory: &Memory) {
+        let values = &step.instruction.inputs[1..];
+        let request = Request::of(step, memory, AccessKind::Write, values.len());
+        self.sort_by_object(request, &mut |machine, part| machine.write_part(request, part, values));
+    }
+
+    #[inline(always)]
+    fn is_plain_local_store(&self, value: Source, lanes: &Mask) -> bool {
+        !self.kernel.prints && self.block.registers.taint(value, lanes).is_none()
     }
 
     #[inline(always)]
@@ -31,9 +51,6 @@ impl Machine<'_> {
             (registers.lane(values[(byte / size) as usize], lane, patterns) >> (byte % size * 8)) as u8
         };
         let region = part.home.region(self.launch, &block.shared);
-        if let (Home::Global(_), Some(region)) = (part.home, region) {
-            transfer::prefetch_next(&part.places(region, 0));
-        }
         let mut is_change = false;
         if let Some(event) = region.and_then(|region| part.event(request, region)) {
             let event = Access { new_byte: &new_byte, ..event };
@@ -70,14 +87,8 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn mark_defined(&mut self, part: &Part<'_>, size: u32) {
         match part.home {
-            Home::Global(buffer) => buffer.gaps().into_iter().for_each(|gaps| {
-                gaps.define(|mark| {
-                    part.spread.for_each_range(part.lanes, size, |bytes| {
-                        mark(part.start + bytes.start..part.start + bytes.end)
-                    })
-                });
-            }),
-            Home::Shared(array) => self.block.shared[*array].mark_written(part.start, part.spread, part.lanes, size),
+            Home::Global(buffer) => buffer.gaps().into_iter().for_each(|gaps| gaps.define_all(&part.footprint(size))),
+            Home::Shared(array) => self.block.shared[*array].mark_written(&part.footprint(size)),
             Home::Local(_) | Home::Parameters => {}
         }
     }
@@ -134,5 +145,20 @@ impl Machine<'_> {
                 self.block.local.replace_argument(part.offset(lane) + u64::from(skip), lane, argument);
             }
         }
+    }
+}
+
+vectorised! {
+    fn store_as_one(machine: &mut Machine<'_>, step: &Step<'_>, memory: &Memory, address: &Indexed) -> bool {
+        let values = &step.instruction.inputs[1..];
+        let request = Request::of(*step, memory, AccessKind::Write, values.len());
+        machine.as_one_part(request, address, #[inline(always)] |machine, part| match (part.home, values) {
+            (Home::Local(_), &[value]) if machine.is_plain_local_store(value, part.lanes) => {
+                let (block, size) = (&mut *machine.block, memory.size);
+                block.registers.prepare(0, value, size == 8, &machine.learned.patterns);
+                block.local.store(part.start, part.spread, part.lanes, size, block.registers.input(0, value));
+            }
+            _ => machine.write_part(request, part, values),
+        })
     }
 }

@@ -42,7 +42,7 @@ impl Machine<'_> {
             let word = &words[(channel * format.bits / 32) as usize];
             let mut rows = self.block.registers.blank(false);
             if word.rows.is_empty() {
-                rows.fill(Row([word.uniform as u32; 32]));
+                rows.fill(Row::default());
             } else {
                 rows.copy_from_slice(&word.rows);
             }

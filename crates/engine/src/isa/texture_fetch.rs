@@ -95,7 +95,7 @@ impl Machine<'_> {
         let format = texture.image.format;
         let mut words = self.load_texels(step, fetch, format, &lanes, rows);
         for (lane, index, _) in readers() {
-            let word = |word: &Element| word.rows.get(lane / 32).map_or(word.uniform as u32, |row| row.0[lane % 32]);
+            let word = |word: &Element| word.rows.get(lane / 32).map_or(0, |row| row.0[lane % 32]);
             let used = &words[..format.bytes().div_ceil(4) as usize];
             texels[index] = used.iter().rfold(0, |texel, element| texel << 32 | Texel::from(word(element)));
         }

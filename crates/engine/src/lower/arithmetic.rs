@@ -8,7 +8,7 @@ use warpcheck_ptx::{self as ptx, Operand, Type};
 
 use super::Refusal;
 use super::builder::{Builder, MALFORMED};
-use crate::ir::{Algebra, Compute, Op, Slot, Source, Widening};
+use crate::ir::{Algebra, Compute, Form, Op, Slot, Source, Widening};
 
 pub(crate) struct Decoded {
     pub semantics: Semantics,
@@ -102,6 +102,8 @@ impl Builder<'_, '_> {
         Op::Compute(Compute {
             operands: Default::default(),
             output: 0,
+            form: Form::Quaternary,
+            makes_floats: decoded.semantics.outputs[index].makes_floats(),
             operation: decoded.semantics.outputs[index],
             algebra: if index == 0 { decoded.algebra } else { Algebra::Opaque },
             input_bits: std::array::from_fn(|k| inputs.get(k).map_or(0, |ty| ty.bits() as u8)),
@@ -130,7 +132,8 @@ fn algebra(opcode: &str) -> Algebra {
         ["mul" | "mad", "wide"] => Algebra::Multiply(if is_signed { Widening::Signed } else { Widening::Unsigned }),
         ["cvt", "s64" | "u64"] if !is_wide => Algebra::Extend { is_signed },
         ["cvt", "s32" | "u32"] if is_wide => Algebra::Truncate,
-        ["setp", "lt" | "le" | "gt" | "ge" | "lo" | "ls" | "hi" | "hs"] => Algebra::Order { is_signed },
+        ["setp", "lt" | "ge" | "lo" | "hs"] => Algebra::Order { is_signed, ties_go_low: false },
+        ["setp", "le" | "gt" | "ls" | "hi"] => Algebra::Order { is_signed, ties_go_low: true },
         ["setp", "eq" | "ne"] => Algebra::Equality { is_signed },
         _ => Algebra::Opaque,
     }

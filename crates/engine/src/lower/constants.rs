@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Instruction, Op, Operand, Slot, Source};
+use crate::ir::{Algebra, Form, Instruction, Op, Operand, Slot, Source};
 
 /// A kernel's constants. Slot 0 holds 0.
 pub(crate) struct Constants {
@@ -23,6 +23,13 @@ impl Constants {
         for instruction in code {
             let Op::Compute(compute) = &mut instruction.op else { continue };
             compute.output = instruction.outputs[0];
+            compute.form = match instruction.inputs.len() {
+                _ if compute.form == Form::Address => Form::Address,
+                _ if compute.algebra == Algebra::Copy => Form::Copy,
+                ..=2 => Form::Binary,
+                3 => Form::Ternary,
+                _ => Form::Quaternary,
+            };
             for ((operand, &input), bits) in
                 compute.operands.iter_mut().zip(&instruction.inputs).zip(compute.input_bits)
             {

@@ -3,6 +3,7 @@
 //! Lowering never fails: what it cannot handle becomes an instruction that refuses by name when it is reached.
 
 mod access_hints;
+mod addresses;
 mod arithmetic;
 mod builder;
 mod calls;
@@ -18,6 +19,7 @@ mod modifiers;
 mod moves;
 mod operands;
 mod order;
+mod quiet_reads;
 mod simplify;
 mod stack;
 mod synchronisation;
@@ -47,6 +49,7 @@ pub(crate) fn lower_function(linker: &mut Linker<'_>, id: FunctionId) -> Functio
     loops::find_state(&code, &mut loops);
     access_hints::annotate(&mut code, &loops, registers, linker);
     if source.is_kernel {
+        quiet_reads::mark(&mut code);
         linker.written = written::trace(&code, registers);
     }
     let (live, slots) = liveness::assign_slots(&mut code, &mut loops, registers);

@@ -2,16 +2,17 @@
 //!
 //! Nothing is carried from one basic block to another, so a register that some path leaves unset stays so.
 
-use super::Block;
-use crate::ir::{Algebra, Compute, Op, Source, Widening, is_wide};
+use super::{Block, addresses};
+use crate::ir::{Op, Source};
 
 pub(super) fn simplify(blocks: &mut [Block], registers: usize) {
     coalesce(blocks, registers);
     propagate_copies(blocks, registers);
     remove_unused(blocks, registers);
-    fold_scaled_indices(blocks, registers);
+    addresses::fold_scaled_indices(blocks, registers);
     remove_unused(blocks, registers);
     coalesce(blocks, registers);
+    addresses::attach_to_accesses(blocks, registers);
 }
 
 /// Turns `t = f(); r = t` into `r = f()`.
@@ -67,37 +68,6 @@ fn propagate_copies(blocks: &mut [Block], registers: usize) {
     }
 }
 
-/// Turns `t = i * 4; a = base + t`, which nearly every access starts with, into one multiply-add.
-fn fold_scaled_indices(blocks: &mut [Block], registers: usize) {
-    let reads = count_reads(blocks, registers);
-    let decode = |opcode| warpcheck_alu::decode(opcode, &[]).map(|semantics| semantics.outputs[0]);
-    for block in blocks {
-        for index in 1..block.len() {
-            let [.., scaling, sum] = &mut block[..=index] else { continue };
-            let (Op::Compute(first), Op::Compute(second)) = (&scaling.op, &mut sum.op) else { continue };
-            let (scaled, Algebra::Add) = (scaling.outputs[0], second.algebra) else { continue };
-            let (opcode, widening, factor) = match (first.algebra, scaling.inputs.as_slice()) {
-                (Algebra::Multiply(Widening::Signed), &[_, factor]) => ("mad.wide.s32", Widening::Signed, factor),
-                (Algebra::Multiply(Widening::Unsigned), &[_, factor]) => ("mad.wide.u32", Widening::Unsigned, factor),
-                (Algebra::ShiftLeft, &[_, Source::Constant(bits @ 0..8)]) if !is_wide(scaled) => {
-                    ("mad.lo.s32", Widening::None, Source::Constant(1 << bits))
-                }
-                _ => continue,
-            };
-            let base = match *sum.inputs {
-                [Source::Register(it), base] | [base, Source::Register(it)] if it == scaled => base,
-                _ => continue,
-            };
-            let is_private = reads[scaled as usize] == 1 && !scaling.inputs.contains(&Source::Register(scaled));
-            if let Some(operation) = is_private.then(|| decode(opcode)).flatten() {
-                let input_bits = [32, 32, second.input_bits[0], 0];
-                *second = Compute { operation, algebra: Algebra::Multiply(widening), input_bits, ..*second };
-                sum.inputs = [scaling.inputs[0], factor, base].into();
-            }
-        }
-    }
-}
-
 fn remove_unused(blocks: &mut [Block], registers: usize) {
     let mut reads = count_reads(blocks, registers);
     for block in blocks.iter_mut().rev() {
@@ -117,7 +87,7 @@ fn remove_unused(blocks: &mut [Block], registers: usize) {
     }
 }
 
-fn count_reads(blocks: &[Block], registers: usize) -> Vec<u32> {
+pub(super) fn count_reads(blocks: &[Block], registers: usize) -> Vec<u32> {
     let mut reads = vec![0; registers];
     blocks
         .iter()

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
+use super::Footprint;
 use super::storage::Storage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,9 +41,17 @@ impl Definedness {
         word_masks(bytes).all(|(word, mask)| words[word].load(Acquire) & mask == mask)
     }
 
+    pub fn are_defined(&self, footprint: &Footprint<'_>) -> bool {
+        footprint.all(|bytes| self.is_defined(bytes))
+    }
+
+    pub fn define_all(&self, footprint: &Footprint<'_>) {
+        self.define(|mark| footprint.for_each_range(mark));
+    }
+
     /// Marks every range that `ranges` hands over as defined, and updates the shared count only once.
     #[inline(always)]
-    pub fn define(&self, ranges: impl FnOnce(&mut dyn FnMut(Range<u64>))) {
+    fn define(&self, ranges: impl FnOnce(&mut dyn FnMut(Range<u64>))) {
         let words = self.defined.words();
         let mut newly = 0;
         ranges(&mut |bytes| {

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use warpcheck_alu::{Mask, set_bits};
 
+use super::tiling::Tiling;
+
 #[derive(Clone, Copy)]
 pub enum Spread<'a> {
     /// Every lane has the same address.
@@ -35,9 +37,60 @@ pub struct Layout {
     /// The least distance between two lanes.
     pub closest: u32,
     pub(crate) count: usize,
+    pub(super) tiling: Option<Tiling>,
     pub(crate) highest: u32,
     /// The offsets joined by `or`, for alignment.
     pub(crate) bits: u32,
+}
+
+/// The bytes of an object that an access touches.
+pub(crate) struct Footprint<'a> {
+    pub start: u64,
+    /// The greatest of the spread's offsets.
+    pub highest: u32,
+    pub spread: Spread<'a>,
+    pub lanes: &'a Mask,
+    pub size: u32,
+}
+
+impl Footprint<'_> {
+    #[inline(always)]
+    pub fn for_each_range(&self, mut visit: impl FnMut(Range<u64>)) {
+        let start = self.start;
+        self.spread.for_each_range(
+            self.lanes,
+            self.size,
+            #[inline(always)]
+            |bytes| visit(start + bytes.start..start + bytes.end),
+        );
+    }
+
+    /// Whether every byte passes a test that is given ranges of bytes.
+    #[inline(always)]
+    pub fn all(&self, test: impl Fn(Range<u64>) -> bool) -> bool {
+        self.short_hull().is_some_and(&test) || {
+            let mut all = true;
+            self.for_each_range(
+                #[inline(always)]
+                |bytes| all &= test(bytes),
+            );
+            all
+        }
+    }
+
+    /// The range from the first byte to the last, if a look at it costs much less than one at each piece.
+    #[inline(always)]
+    pub fn short_hull(&self) -> Option<Range<u64>> {
+        const BYTES_FOR_A_PIECE: usize = 64;
+        let pieces = match self.spread {
+            Spread::Uniform => 0,
+            Spread::Regular(layout) if layout.closest > self.size => layout.count,
+            Spread::Regular(layout) => layout.runs.len() - 1,
+            Spread::Scattered(_) => self.lanes.count() as usize,
+        };
+        let end = self.start + u64::from(self.highest) + u64::from(self.size);
+        ((self.highest as usize) < pieces * BYTES_FOR_A_PIECE).then_some(self.start..end)
+    }
 }
 
 impl Layout {
@@ -50,6 +103,7 @@ impl Layout {
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             lanes: *lanes,
+            tiling: Tiling::of(lanes, &offsets),
             runs: runs.into(),
             closest: sorted.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(u32::MAX),
             count: sorted.len(),
@@ -176,11 +230,25 @@ fn for_each_stretch(lanes: &Mask, mut visit: impl FnMut(u32, u32)) {
 
 #[inline(always)]
 pub fn for_each_lane(lanes: &Mask, mut visit: impl FnMut(usize)) {
-    lanes.warps().for_each(|warp| for_each_bit(lanes.word(warp), |bit| visit(warp * 32 + bit)));
+    for warp in lanes.warps() {
+        for_each_bit(
+            lanes.word(warp),
+            #[inline(always)]
+            |bit| visit(warp * 32 + bit),
+        );
+    }
 }
 
 /// Visits each lane of a warp, by a plain loop if it is whole.
 #[inline(always)]
-pub fn for_each_bit(word: u32, visit: impl FnMut(usize)) {
-    if word == u32::MAX { (0..32).for_each(visit) } else { set_bits(word).for_each(visit) }
+pub fn for_each_bit(word: u32, mut visit: impl FnMut(usize)) {
+    if word == u32::MAX {
+        for bit in 0..32 {
+            visit(bit);
+        }
+    } else {
+        for bit in set_bits(word) {
+            visit(bit);
+        }
+    }
 }

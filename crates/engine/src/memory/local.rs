@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
+use warpcheck_alu::{Input, Lane, Mask, Row, set_bits, vectorised};
 
-use super::{Spread, for_each_bit, for_each_lane};
+use super::{Spread, for_each_lane};
 use crate::ir::Argument;
 use crate::values::lane_bits;
 
@@ -38,60 +38,52 @@ impl LocalMemory {
     }
 
     /// Loads an element for each lane, and says whether all of them were written.
-    #[inline]
+    #[inline(always)]
     pub fn load(&self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32, into: &mut [Row]) -> bool {
         let (words, states, warps) = (&self.words[..], &self.states[..], self.warps);
         match (spread, size) {
             (Spread::Uniform, 8) => load_rows::<u64>(words, states, warps, start as usize, 8, lanes, into),
             (Spread::Uniform, _) => load_rows::<u32>(words, states, warps, start as usize, size, lanes, into),
-            (_, 4) => {
-                let (into, mut all): (&mut [u32], _) = (bytemuck::cast_slice_mut(into), u32::MAX);
-                let (words, states): (&[u32], &[u32]) = (bytemuck::cast_slice(words), bytemuck::cast_slice(states));
-                for warp in lanes.warps() {
-                    let offsets = spread.offsets_of_warp(warp);
-                    for_each_bit(lanes.word(warp), |bit| {
-                        let index = self.index(start + u64::from(offsets[bit]), warp * 32 + bit);
-                        into[warp * 32 + bit] = words[index];
-                        all &= states[index];
-                    });
-                }
-                all == u32::MAX
-            }
-            _ => lanes.lanes().fold(true, |is_written, lane| {
-                let offset = start + u64::from(spread.offset(lane));
-                match (self.read(words, offset, size, lane), size) {
-                    (value, 8) => bytemuck::cast_slice_mut(into)[lane] = value,
-                    (value, _) => bytemuck::cast_slice_mut(into)[lane] = value as u32,
-                }
-                is_written & (self.states(offset, size, lane) == u64::MAX >> (64 - size * 8))
-            }),
+            (_, 4) => load_words(self, start as usize, &spread, lanes, into),
+            _ => self.load_by_lane(start, spread, lanes, size, into),
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn load_by_lane(&self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32, into: &mut [Row]) -> bool {
+        lanes.lanes().fold(true, |is_written, lane| {
+            let offset = start + u64::from(spread.offset(lane));
+            match (self.read(&self.words, offset, size, lane), size) {
+                (value, 8) => bytemuck::cast_slice_mut(into)[lane] = value,
+                (value, _) => bytemuck::cast_slice_mut(into)[lane] = value as u32,
+            }
+            is_written & (self.states(offset, size, lane) == u64::MAX >> (64 - size * 8))
+        })
+    }
+
+    #[inline(always)]
     pub fn store(&mut self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32, from: Input<'_>) {
         let (words, states, warps) = (&mut self.words[..], &mut self.states[..], self.warps);
         match (spread, size) {
             (Spread::Uniform, 8) => store_rows::<u64>(words, states, warps, start as usize, 8, lanes, from),
             (Spread::Uniform, _) => store_rows::<u32>(words, states, warps, start as usize, size, lanes, from),
-            (_, 4) => lanes.warps().for_each(|warp| {
-                let (from, offsets) = (from.warp::<u32>(warp), spread.offsets_of_warp(warp));
-                for_each_bit(lanes.word(warp), |bit| {
-                    let row = (start as usize + offsets[bit] as usize) / 4 * warps + warp;
-                    (words[row].0[bit], states[row].0[bit]) = (from[bit], u32::MAX);
-                });
-            }),
-            _ => for_each_lane(lanes, |lane| {
-                let (offset, value) = (start + u64::from(spread.offset(lane)), from.lane(size == 8, lane));
-                for half in 0..size.div_ceil(4) {
-                    let index = self.index(offset + u64::from(half) * 4, lane);
-                    let (shift, bits) = part_of_word(offset as usize, size);
-                    let word: &mut u32 = &mut bytemuck::cast_slice_mut(&mut self.words)[index];
-                    *word = *word & !bits | ((value >> (half * 32)) as u32) << shift & bits;
-                    bytemuck::cast_slice_mut::<_, u32>(&mut self.states)[index] |= bits;
-                }
-            }),
+            (_, 4) => store_words(self, start as usize, &spread, lanes, &from),
+            _ => self.store_by_lane(start, spread, lanes, size, from),
         }
+    }
+
+    #[inline(never)]
+    fn store_by_lane(&mut self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32, from: Input<'_>) {
+        for_each_lane(lanes, |lane| {
+            let (offset, value) = (start + u64::from(spread.offset(lane)), from.lane(size == 8, lane));
+            for half in 0..size.div_ceil(4) {
+                let index = self.index(offset + u64::from(half) * 4, lane);
+                let (shift, bits) = part_of_word(offset as usize, size);
+                let word: &mut u32 = &mut bytemuck::cast_slice_mut(&mut self.words)[index];
+                *word = *word & !bits | ((value >> (half * 32)) as u32) << shift & bits;
+                bytemuck::cast_slice_mut::<_, u32>(&mut self.states)[index] |= bits;
+            }
+        });
     }
 
     /// The states of up to 8 bytes, lowest first.
@@ -143,6 +135,33 @@ vectorised! {
             let chosen = lane_bits(lanes.word(warp));
             for row in states[warp..].iter_mut().step_by(warps) {
                 row.0.iter_mut().zip(chosen).for_each(|(state, chosen)| *state &= !chosen);
+            }
+        }
+    }
+}
+
+vectorised! {
+    fn load_words(local: &LocalMemory, start: usize, spread: &Spread<'_>, lanes: &Mask, into: &mut [Row]) -> bool {
+        let (words, states, mut all) = (&local.words[..], &local.states[..local.words.len()], u32::MAX);
+        for warp in lanes.warps() {
+            let (offsets, into) = (spread.offsets_of_warp(warp), &mut into[warp].0);
+            for lane in set_bits(lanes.word(warp)) {
+                let row = (start + offsets[lane] as usize) / 4 * local.warps + warp;
+                (into[lane], all) = (words[row].0[lane], all & states[row].0[lane]);
+            }
+        }
+        all == u32::MAX
+    }
+}
+
+vectorised! {
+    fn store_words(local: &mut LocalMemory, start: usize, spread: &Spread<'_>, lanes: &Mask, from: &Input<'_>) {
+        let (warps, states, words) = (local.warps, &mut local.states[..local.words.len()], &mut local.words[..]);
+        for warp in lanes.warps() {
+            let (from, offsets) = (from.warp::<u32>(warp), spread.offsets_of_warp(warp));
+            for lane in set_bits(lanes.word(warp)) {
+                let row = (start + offsets[lane] as usize) / 4 * warps + warp;
+                (words[row].0[lane], states[row].0[lane]) = (from[lane], u32::MAX);
             }
         }
     }

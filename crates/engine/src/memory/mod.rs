@@ -3,6 +3,7 @@
 mod allocation;
 mod buffer;
 mod definedness;
+mod elements;
 mod layout;
 pub(crate) mod local;
 pub(crate) mod mbarrier;
@@ -10,12 +11,14 @@ mod region;
 pub(crate) mod shared;
 mod space;
 mod storage;
+mod tiling;
 pub(crate) mod transfer;
 pub mod window;
 
 pub use allocation::{Allocation, MemoryKind, Origin};
 pub use buffer::Buffer;
 pub use definedness::{ByteState, word_masks};
+pub(crate) use layout::Footprint;
 pub use layout::{Layout, Run, Spread, for_each_bit, for_each_lane};
 pub(crate) use region::Region;
 pub use space::{AddressSpace, Located, OutOfMemory};

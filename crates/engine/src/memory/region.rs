@@ -5,10 +5,12 @@
 //! Relaxed order is enough: in a kernel with fences, each strong access holds its buffer's lock.
 
 use std::marker::PhantomData;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use warpcheck_alu::simd::Level;
+
+use super::elements::{Elements, Stretch};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
@@ -29,13 +31,14 @@ macro_rules! with_cell {
     };
     (@ $atomic:ident, $pointer:expr, $cell:ident, $body:expr) => {{
         // SAFETY: the pointer came from a `cell` method, which keeps it in bounds and aligned.
-        let $cell = unsafe { $atomic::from_ptr($pointer.cast()) };
+        let $cell = unsafe { std::sync::atomic::$atomic::from_ptr($pointer.cast()) };
         $body
     }};
 }
+pub(super) use with_cell;
 
 #[allow(clippy::useless_conversion, clippy::unnecessary_cast, reason = "one body serves every width")]
-impl Region<'_> {
+impl<'a> Region<'a> {
     /// # Safety
     /// The bytes must stay valid, with no Rust reference to them, for as long as the region is used.
     #[inline(always)]
@@ -73,14 +76,6 @@ impl Region<'_> {
         unsafe { copy(from, into.as_mut_ptr(), into.len(), Level::Portable) }
     }
 
-    /// As `read`, for code that is compiled for the processor's own level and so expects wide registers in use.
-    #[inline(always)]
-    pub fn read_wide(&self, offset: usize, into: &mut [u8]) {
-        let from = self.span(offset, into.len());
-        // SAFETY: as in `read`, and the level is the processor's.
-        unsafe { copy(from, into.as_mut_ptr(), into.len(), warpcheck_alu::simd::level()) }
-    }
-
     #[inline(always)]
     pub fn write(&self, offset: usize, from: &[u8]) {
         let into = self.span(offset, from.len());
@@ -88,22 +83,20 @@ impl Region<'_> {
         unsafe { copy(from.as_ptr(), into, from.len(), Level::Portable) }
     }
 
-    /// Asks the processor to start fetching `len` bytes, which may lie outside the region.
-    #[inline(always)]
-    pub fn prefetch(&self, offset: usize, len: usize) {
-        #[cfg(target_arch = "x86_64")]
-        for line in 0..len.div_ceil(64) {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-            // SAFETY: a prefetch accesses nothing, whatever its address.
-            unsafe { _mm_prefetch::<_MM_HINT_T1>(self.start.wrapping_add(offset + line * 64).cast()) };
-        }
-    }
-
     /// The elements from `start` to `highest` bytes above it, checked once for any number of accesses.
     #[inline(always)]
-    pub fn elements<E>(&self, start: usize, highest: u32) -> Elements<'_, E> {
+    pub fn elements<E>(&self, start: usize, highest: u32) -> Elements<'a, E> {
         self.span(start, highest as usize + size_of::<E>());
-        Elements { start: self.cell(start, size_of::<E>()), last: highest / size_of::<E>() as u32, owner: PhantomData }
+        // SAFETY: `span` and `cell` have checked the bounds and the alignment.
+        unsafe { Elements::new(self.cell(start, size_of::<E>()), highest) }
+    }
+
+    /// The pieces of `len` bytes that begin from `start` to `highest` bytes above it, if they all lie in the region.
+    #[inline(always)]
+    pub fn stretch(&self, start: usize, highest: u32, len: usize) -> Option<Stretch<'a>> {
+        // SAFETY: the condition keeps the last piece inside.
+        (start.saturating_add(highest as usize + len) <= self.len)
+            .then(|| unsafe { Stretch::new(self.start.wrapping_add(start), highest, len) })
     }
 
     #[inline(always)]
@@ -120,40 +113,25 @@ impl Region<'_> {
     }
 }
 
-/// An offset beyond the last element stands for the last, so an access needs no branch.
-pub(crate) struct Elements<'a, E> {
-    start: *mut u8,
-    last: u32,
-    owner: PhantomData<&'a [E]>,
-}
-
-#[allow(clippy::useless_conversion, clippy::unnecessary_cast, reason = "one body serves every width")]
-impl<E> Elements<'_, E> {
-    #[inline(always)]
-    pub fn load(&self, offset: u32) -> u64 {
-        with_cell!(size_of::<E>(), self.cell(offset), |cell| cell.load(Relaxed).into())
-    }
-
-    #[inline(always)]
-    pub fn store(&self, offset: u32, value: u64) {
-        with_cell!(size_of::<E>(), self.cell(offset), |cell| cell.store(value as _, Relaxed));
-    }
-
-    #[inline(always)]
-    fn cell(&self, offset: u32) -> *mut u8 {
-        debug_assert!(offset / size_of::<E>() as u32 <= self.last);
-        self.start.cast::<E>().wrapping_add((offset / size_of::<E>() as u32).min(self.last) as usize).cast()
-    }
-}
-
 /// # Safety
 /// `from` and `into` must be valid for `len` bytes and not overlap, and the processor must have `level`.
 #[inline(always)]
-unsafe fn copy(from: *const u8, into: *mut u8, len: usize, level: Level) {
+pub(super) unsafe fn copy(from: *const u8, into: *mut u8, len: usize, level: Level) {
     let mut done = 0;
     #[cfg(target_arch = "x86_64")]
     if len >= 32 {
         use std::arch::asm;
+        while level == Level::Avx512 && done + 64 <= len {
+            // SAFETY: `done + 64 <= len`.
+            unsafe {
+                asm!(
+                    "vmovups zmm15, [{from} + {at}]", "vmovups [{into} + {at}], zmm15",
+                    from = in(reg) from, into = in(reg) into, at = in(reg) done,
+                    out("xmm15") _, options(nostack, preserves_flags),
+                );
+            }
+            done += 64;
+        }
         // One wide store, since a wide load of two narrow ones stalls.
         let move_32_bytes = |at: usize| {
             // SAFETY: each call below has `at + 32 <= len`, and the first form runs only where it exists.
@@ -178,7 +156,10 @@ unsafe fn copy(from: *const u8, into: *mut u8, len: usize, level: Level) {
             move_32_bytes(done);
             done += 32;
         }
-        return move_32_bytes(len - 32);
+        if done < len {
+            move_32_bytes(len - 32);
+        }
+        return;
     }
     while done < len {
         // SAFETY: `done < len`.

@@ -1,8 +1,10 @@
 //! One shared array of one block: its bytes, and a state for each.
 
-use warpcheck_alu::Mask;
+use std::ops::Range;
 
-use super::{Region, Spread, Storage};
+use warpcheck_alu::vectorised;
+
+use super::{Footprint, Region, Storage};
 use crate::values::{UNWRITTEN, WRITTEN};
 
 pub struct SharedMemory {
@@ -35,23 +37,19 @@ impl SharedMemory {
     }
 
     #[inline(always)]
-    pub fn is_written(&self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32) -> bool {
-        self.not_written == 0 || {
-            let mut all = WRITTEN;
-            spread.for_each_range(lanes, size, |bytes| {
-                all &= and_all(&self.states[(start + bytes.start) as usize..(start + bytes.end) as usize]);
-            });
-            all == WRITTEN
-        }
+    pub fn is_all_written(&self) -> bool {
+        self.not_written == 0
     }
 
     #[inline(always)]
-    pub fn mark_written(&mut self, start: u64, spread: Spread<'_>, lanes: &Mask, size: u32) {
+    pub fn is_written(&self, footprint: &Footprint<'_>) -> bool {
+        self.is_all_written() || are_written(&self.states, footprint)
+    }
+
+    #[inline(always)]
+    pub fn mark_written(&mut self, footprint: &Footprint<'_>) {
         if self.not_written > 0 {
-            spread.for_each_range(lanes, size, |bytes| {
-                self.not_written -=
-                    mark(&mut self.states[(start + bytes.start) as usize..(start + bytes.end) as usize]);
-            });
+            self.not_written -= mark_written(&mut self.states, footprint);
         }
     }
 
@@ -63,6 +61,24 @@ impl SharedMemory {
     pub fn set_state(&mut self, offset: u64, state: u8) {
         let old = std::mem::replace(&mut self.states[offset as usize], state);
         self.not_written = self.not_written + usize::from(state != WRITTEN) - usize::from(old != WRITTEN);
+    }
+}
+
+vectorised! {
+    fn are_written(states: &[u8], footprint: &Footprint<'_>) -> bool {
+        footprint.all(#[inline(always)] |bytes| and_all(&states[bytes.start as usize..bytes.end as usize]) == WRITTEN)
+    }
+}
+
+vectorised! {
+    /// Returns how many bytes were not written before.
+    fn mark_written(states: &mut [u8], footprint: &Footprint<'_>) -> usize {
+        let mut newly = 0;
+        let is_known = |hull: Range<u64>| and_all(&states[hull.start as usize..hull.end as usize]) == WRITTEN;
+        if !footprint.short_hull().is_some_and(is_known) {
+            footprint.for_each_range(#[inline(always)] |bytes| newly += mark(&mut states[bytes.start as usize..bytes.end as usize]));
+        }
+        newly
     }
 }
 

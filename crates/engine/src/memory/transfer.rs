@@ -1,11 +1,14 @@
 //! Moves one element for each lane between a region and a register's rows. Every address has been checked.
 
-use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
+use warpcheck_alu::simd::Level;
+use warpcheck_alu::{Input, Lane, Mask, Row, set_bits, vectorised};
 
-use super::{Region, Run, Spread, for_each_bit};
+use super::elements::Stretch;
+use super::tiling::Tiling;
+use super::{Region, Spread};
 
-/// Runs shorter than this on average are slower to walk than the lanes themselves.
-const SHORTEST_RUN: usize = 6;
+/// With no more lanes than this, visiting each is quicker than loading for the whole warp.
+const FEW_LANES: u32 = 8;
 
 /// Where the lanes' elements lie.
 #[derive(Clone, Copy)]
@@ -16,6 +19,8 @@ pub struct Places<'a> {
     pub highest: u32,
     pub spread: Spread<'a>,
     pub lanes: &'a Mask,
+    /// The memory is likely not to be in the cache.
+    pub is_far: bool,
 }
 
 #[inline(always)]
@@ -39,101 +44,133 @@ pub fn scatter(places: &Places<'_>, size: u32, from: Input<'_>) {
     }
 }
 
-/// Starts fetching what follows each long run, which is what the next block will most likely touch here.
-#[inline(always)]
-pub fn prefetch_next(places: &Places<'_>) {
-    if let Walk::Runs(runs) = walk(places.spread) {
-        for run in runs {
-            let len = (run.count * run.stride) as usize;
-            places.memory.prefetch(places.start + run.offset as usize + len, len);
-        }
-    }
-}
-
 trait Element: bytemuck::Pod + Into<u64> {}
 
 impl<T: bytemuck::Pod + Into<u64>> Element for T {}
 
-enum Walk<'a> {
-    Same,
-    Runs(&'a [Run]),
-    Lanes,
-}
+impl<'a> Places<'a> {
+    /// The tiling, and the bytes that its tiles cover, if those all lie in the region.
+    #[inline(always)]
+    fn tiled(&self, size: usize) -> Option<(&'a Tiling, Stretch<'a>)> {
+        let Spread::Regular(layout) = self.spread else { return None };
+        let tiling = layout.tiling.as_ref().filter(|tiling| tiling.stride == 0 || tiling.stride as usize == size)?;
+        let tile_bytes = if tiling.stride == 0 { size } else { tiling.width * size };
+        Some((tiling, self.memory.stretch(self.start.checked_sub(tiling.lead as usize)?, tiling.highest, tile_bytes)?))
+    }
 
-#[inline(always)]
-fn walk(spread: Spread<'_>) -> Walk<'_> {
-    match spread {
-        Spread::Uniform => Walk::Same,
-        Spread::Regular(layout) if layout.runs.len() * SHORTEST_RUN <= layout.count => Walk::Runs(&layout.runs),
-        Spread::Regular(_) | Spread::Scattered(_) => Walk::Lanes,
+    /// How far ahead to prefetch: the next block will most likely touch what follows each run.
+    #[inline(always)]
+    fn ahead(&self) -> Option<usize> {
+        let (Spread::Regular(layout), true) = (self.spread, self.is_far) else { return None };
+        layout.runs.first().map(|run| (run.count * run.stride).next_multiple_of(64) as usize)
     }
 }
 
 vectorised! {
     fn gather_as[E: Element, L: Lane](places: &Places<'_>, into: &mut [L]) {
-        let (&Places { memory, start, highest, spread, lanes }, size) = (places, size_of::<E>());
-        let elements = memory.elements::<E>(start, highest);
-        let load = |offset: u32| L::truncate(elements.load(offset));
-        let Walk::Runs(runs) = walk(spread) else {
-            for warp in lanes.warps() {
-                let (into, offsets) = (&mut into.as_chunks_mut::<32>().0[warp], spread.offsets_of_warp(warp));
-                for_each_bit(lanes.word(warp), |lane| into[lane] = load(offsets[lane]));
-            }
-            return;
-        };
-        for run in runs {
-            let into = &mut into[run.lane as usize..][..run.count as usize];
-            let (offset, stride) = (run.offset as u32, run.stride);
-            if stride == 0 {
-                fill(into, load(offset));
-            } else if stride as usize != size {
-                into.iter_mut().zip(0..).for_each(|(lane, index)| *lane = load(offset + index * stride));
-            } else if size == size_of::<L>() {
-                memory.read_wide(start + offset as usize, bytemuck::cast_slice_mut(into));
+        if let Some((tiling, bytes)) = places.tiled(size_of::<E>()) {
+            return match tiling.width {
+                32 => gather_tiles::<E, L, 32>(tiling, bytes, places.ahead(), into, LEVEL),
+                16 => gather_tiles::<E, L, 16>(tiling, bytes, places.ahead(), into, LEVEL),
+                _ => gather_tiles::<E, L, 8>(tiling, bytes, places.ahead(), into, LEVEL),
+            };
+        }
+        let (elements, lanes) = (places.memory.elements::<E>(places.start, places.highest), places.lanes);
+        for warp in lanes.warps() {
+            let (into, offsets) = (&mut into.as_chunks_mut::<32>().0[warp], places.spread.offsets_of_warp(warp));
+            if lanes.word(warp).count_ones() > FEW_LANES {
+                elements.load_each(offsets, into, LEVEL);
             } else {
-                let mut packed = [E::zeroed(); 256];
-                for (index, into) in into.chunks_mut(256).enumerate() {
-                    memory.read_wide(start + offset as usize + index * 256 * size, bytemuck::cast_slice_mut(&mut packed[..into.len()]));
-                    into.iter_mut().zip(&packed).for_each(|(lane, &element)| *lane = L::truncate(element.into()));
-                }
+                set_bits(lanes.word(warp)).for_each(|lane| into[lane] = L::truncate(elements.load(offsets[lane])));
             }
         }
     }
 }
 
-/// The compiler's own loop is unrolled too far to use vectors on a run of 16 lanes.
+/// Idle lanes load whatever lies at their place.
 #[inline(always)]
-fn fill<L: Lane>(lanes: &mut [L], value: L) {
-    if let Ok(sixteen) = <&mut [L; 16]>::try_from(&mut *lanes) {
-        return *sixteen = [value; 16];
+fn gather_tiles<E: Element, L: Lane, const WIDTH: usize>(
+    tiling: &Tiling,
+    bytes: Stretch<'_>,
+    ahead: Option<usize>,
+    into: &mut [L],
+    level: Level,
+) {
+    let into = into.as_chunks_mut::<WIDTH>().0;
+    if tiling.stride == 0 {
+        for tile in &tiling.tiles {
+            into[tile.index as usize] = [L::truncate(bytes.load::<E>(tile.offset)); WIDTH];
+        }
+        return;
     }
-    lanes.fill(value);
+    for tile in &tiling.tiles {
+        let into = &mut into[tile.index as usize];
+        if size_of::<E>() == size_of::<L>() {
+            bytes.read(tile.offset, bytemuck::cast_slice_mut(into), level);
+        } else {
+            let mut packed = [E::zeroed(); WIDTH];
+            bytes.read(tile.offset, bytemuck::cast_slice_mut(&mut packed), level);
+            into.iter_mut().zip(packed).for_each(|(lane, element)| *lane = L::truncate(element.into()));
+        }
+        if let Some(ahead) = ahead {
+            bytes.prefetch(tile.offset as usize + ahead, WIDTH * size_of::<E>());
+        }
+    }
 }
 
-fn scatter_as<E: Element, L: Lane>(places: &Places<'_>, from: Input<'_>) {
-    let (&Places { memory, start, highest, spread, lanes }, size) = (places, size_of::<E>());
-    let elements = memory.elements::<E>(start, highest);
-    match walk(spread) {
-        Walk::Same => lanes.last_lane().into_iter().for_each(|lane| elements.store(0, from.lane(size == 8, lane))),
-        Walk::Runs(runs)
-            if size == size_of::<L>() && runs.iter().all(|run| run.stride as usize == size || run.count == 1) =>
-        {
-            for run in runs {
-                let (first, end) = (run.lane as usize, (run.lane + run.count) as usize);
-                if let Some(values) = from.by_lanes::<L>() {
-                    memory.write(start + run.offset as usize, bytemuck::cast_slice(&values[first..end]));
-                    continue;
-                }
-                for warp in first / 32..end.div_ceil(32) {
-                    let (low, high) = (first.max(warp * 32), end.min(warp * 32 + 32));
-                    let values = &from.warp::<L>(warp)[low % 32..][..high - low];
-                    memory.write(start + run.offset as usize + (low - first) * size, bytemuck::cast_slice(values));
-                }
+vectorised! {
+    fn scatter_as[E: Element, L: Lane](places: &Places<'_>, from: Input<'_>) {
+        if let Some((tiling, bytes)) = places.tiled(size_of::<E>()).filter(|(tiling, _)| tiling.stride != 0) {
+            return match tiling.width {
+                32 => scatter_tiles::<E, L, 32>(tiling, bytes, places.ahead(), from, LEVEL),
+                16 => scatter_tiles::<E, L, 16>(tiling, bytes, places.ahead(), from, LEVEL),
+                _ => scatter_tiles::<E, L, 8>(tiling, bytes, places.ahead(), from, LEVEL),
+            };
+        }
+        let (elements, lanes) = (places.memory.elements::<E>(places.start, places.highest), places.lanes);
+        if let (Spread::Uniform, Some(lane)) = (places.spread, lanes.last_lane()) {
+            return elements.store(0, from.warp::<L>(lane / 32)[lane % 32].into());
+        }
+        for warp in lanes.warps() {
+            elements.store_each(places.spread.offsets_of_warp(warp), from.warp::<L>(warp), lanes.word(warp));
+        }
+    }
+}
+
+#[inline(always)]
+fn scatter_tiles<E: Element, L: Lane, const WIDTH: usize>(
+    tiling: &Tiling,
+    bytes: Stretch<'_>,
+    ahead: Option<usize>,
+    from: Input<'_>,
+    level: Level,
+) {
+    for tile in &tiling.tiles {
+        let first = tile.index as usize * WIDTH;
+        let values = &from.warp::<L>(first / 32).as_chunks::<WIDTH>().0[first % 32 / WIDTH];
+        let mut narrowed;
+        let packed: &[u8] = if size_of::<E>() == size_of::<L>() {
+            bytemuck::cast_slice(values)
+        } else {
+            narrowed = [E::zeroed(); WIDTH];
+            let narrow = |value: L| bytemuck::pod_read_unaligned::<E>(&value.into().to_le_bytes()[..size_of::<E>()]);
+            narrowed.iter_mut().zip(values).for_each(|(element, &value)| *element = narrow(value));
+            bytemuck::cast_slice(&narrowed)
+        };
+        if tile.lanes == u32::MAX >> (32 - WIDTH) {
+            bytes.write(tile.offset, 0, packed, level);
+        } else {
+            let mut rest = u64::from(tile.lanes);
+            while rest != 0 {
+                let low = rest.trailing_zeros() as usize;
+                let high = low + (rest >> low).trailing_ones() as usize;
+                let skip = low * size_of::<E>();
+                bytes.write(tile.offset, skip, &packed[skip..high * size_of::<E>()], level);
+                rest &= u64::MAX << high;
             }
         }
-        _ => lanes.warps().for_each(|warp| {
-            let (from, offsets) = (from.warp::<L>(warp), spread.offsets_of_warp(warp));
-            for_each_bit(lanes.word(warp), |lane| elements.store(offsets[lane], from[lane].into()));
-        }),
+        if let Some(ahead) = ahead {
+            bytes.prefetch(tile.offset as usize + ahead, WIDTH * size_of::<E>());
+        }
     }
 }

@@ -31,6 +31,12 @@ impl Frame {
         Site(self.first_site + self.pc)
     }
 
+    #[inline(always)]
+    fn protect(&self, pc: u32, functions: &[Function], registers: &mut Registers) {
+        let live = functions[self.function as usize].live[pc as usize].as_ref();
+        registers.keep(self.first_register as usize, live.expect("lanes are parked only where liveness is known"));
+    }
+
     fn position(&self) -> (u32, u32) {
         (self.function, self.pc)
     }
@@ -63,10 +69,15 @@ pub(crate) enum State {
 }
 
 impl Group {
-    #[inline]
+    #[inline(always)]
     pub fn split_off(&mut self, lanes: &Mask) -> Self {
         self.lanes.remove_all(lanes);
-        Self { frame: self.frame, callers: self.callers.clone(), lanes: *lanes, state: self.state }
+        Self {
+            frame: self.frame,
+            callers: if self.callers.is_empty() { Vec::new() } else { self.callers.clone() },
+            lanes: *lanes,
+            state: self.state,
+        }
     }
 
     /// The instruction that the lanes are at, or wait at.
@@ -97,22 +108,22 @@ impl Group {
             .map(|theirs| theirs.pc)
     }
 
+    #[inline(always)]
     fn joins(&self, other: &Self) -> bool {
-        let is_alike = match (self.state, other.state) {
+        let is_alike = || match (self.state, other.state) {
             (State::AtBarrier { number, .. }, State::AtBarrier { number: other, .. }) => number == other,
             (state, other) => std::mem::discriminant(&state) == std::mem::discriminant(&other),
         };
-        is_alike && self.frame.pc == other.frame.pc && self.order(other).is_eq()
+        self.frame.pc == other.frame.pc && is_alike() && self.order(other).is_eq()
     }
 
     /// Keeps the registers that these lanes will read from being overwritten whole.
+    #[inline(always)]
     fn protect(&self, functions: &[Function], registers: &mut Registers) {
-        let mut keep = |frame: &Frame, pc: u32| {
-            let live = functions[frame.function as usize].live[pc as usize].as_ref();
-            registers.keep(frame.first_register as usize, live.expect("lanes are parked only where liveness is known"));
-        };
-        self.callers.iter().for_each(|frame| keep(frame, frame.pc + 1));
-        keep(&self.frame, self.frame.pc);
+        for frame in &self.callers {
+            frame.protect(frame.pc + 1, functions, registers);
+        }
+        self.frame.protect(self.frame.pc, functions, registers);
     }
 }
 
@@ -133,17 +144,43 @@ impl Groups {
         self.parked.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn park(&mut self, group: Group) {
-        match self.parked.iter_mut().find(|parked| parked.joins(&group)) {
-            Some(parked) => parked.lanes.insert_all(&group.lanes),
-            None if group.lanes.is_empty() => {}
-            None => self.parked.push(group),
+        if group.lanes.is_empty() {
+            return;
         }
+        for parked in &mut self.parked {
+            if parked.joins(&group) {
+                return parked.lanes.insert_all(&group.lanes);
+            }
+        }
+        self.parked.push(group);
+    }
+
+    /// Lets the running group take in the ready one that it has caught up with. Returns false, and leaves it to
+    /// [`Self::next`], unless both are in the kernel's own frame.
+    #[inline(always)]
+    pub fn absorb(&mut self, group: &mut Group, functions: &[Function], registers: &mut Registers) -> bool {
+        let is_ready_at = |parked: &Group| matches!(parked.state, State::Ready).then_some(parked.frame.pc);
+        if group.frame.pc != self.meeting_pc || self.parked.iter().chain([&*group]).any(|it| !it.callers.is_empty()) {
+            return false;
+        }
+        let Some(met) = self.parked.iter().position(|parked| is_ready_at(parked) == Some(group.frame.pc)) else {
+            return false;
+        };
+        group.lanes.insert_all(&self.parked[met].lanes);
+        let last = self.parked.len() - 1;
+        if met != last {
+            self.parked.swap(met, last);
+        }
+        self.parked.truncate(last);
+        self.meeting_pc = self.parked.iter().filter_map(is_ready_at).min().unwrap_or(u32::MAX);
+        self.protect(functions, registers);
+        true
     }
 
     /// Parks lanes of the running frame while the rest run on.
-    #[inline]
+    #[inline(always)]
     pub fn leave_behind(&mut self, group: Group, functions: &[Function], registers: &mut Registers) {
         if matches!(group.state, State::Ready) {
             self.meeting_pc = self.meeting_pc.min(group.frame.pc);
@@ -153,12 +190,11 @@ impl Groups {
     }
 
     /// Takes the group that runs next, and makes the registers ready for it.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, functions: &[Function], registers: &mut Registers) -> Option<Group> {
         let group = self.parked.swap_remove(self.earliest_ready()?);
         self.meeting_pc = self.earliest_ready().and_then(|index| group.pc_of(&self.parked[index])).unwrap_or(u32::MAX);
-        registers.forget_needs();
-        self.parked.iter().for_each(|parked| parked.protect(functions, registers));
+        self.protect(functions, registers);
         registers.frame = group.frame.first_register as usize;
         Some(group)
     }
@@ -177,6 +213,14 @@ impl Groups {
         let is_any = !changed.is_empty();
         changed.into_iter().for_each(|group| self.park(group));
         is_any
+    }
+
+    #[inline(always)]
+    fn protect(&self, functions: &[Function], registers: &mut Registers) {
+        registers.forget_needs();
+        for parked in &self.parked {
+            parked.protect(functions, registers);
+        }
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use warpcheck_alu::{Mask, vectorised};
 
 use super::{Block, Group, LaunchState, Learned, Outcome, State};
-use crate::ir::{Instruction, Op};
+use crate::ir::{Form, Instruction, Op};
 use crate::{Fault, FaultKind, Kernel, Site, Synchronisation};
 
 /// Lanes that loop without polling give way to the others once in this many turns, in case they spin on a plain load.
@@ -54,9 +54,14 @@ impl Pause {
 
 impl Machine<'_> {
     pub(super) fn run(&mut self) -> Pause {
+        run_groups(self)
+    }
+
+    #[inline(always)]
+    fn run_groups(&mut self) -> Pause {
         loop {
             if let Some(mut group) = self.block.groups.next(&self.kernel.functions, &mut self.block.registers) {
-                if let Next::End(outcome) = execute(self, &mut group) {
+                if let Next::End(outcome) = self.execute(&mut group) {
                     return Pause::Ended(outcome);
                 }
                 if self.fuel <= 0 && !self.block.live.is_empty() {
@@ -87,10 +92,21 @@ impl Machine<'_> {
             let instruction = loop {
                 // Arithmetic is most of what runs, so a stretch of it has a loop of its own.
                 let mut pc = group.frame.pc;
+                let step_at = |pc: u32| Step {
+                    instruction: &code[pc as usize],
+                    lanes: &group.lanes,
+                    site: Site(group.frame.first_site + pc),
+                };
                 while let (instruction @ Instruction { op: Op::Compute(compute), .. }, false) =
                     (&code[pc as usize], is_probed)
                 {
-                    self.compute(instruction, &group.lanes, Site(group.frame.first_site + pc), compute);
+                    if compute.form == Form::Address
+                        && self.access_indexed((instruction, compute), step_at(pc + 1), !group.callers.is_empty())
+                    {
+                        pc += 2;
+                        continue;
+                    }
+                    self.compute(step_at(pc), compute);
                     pc += 1;
                 }
                 group.frame.pc = pc;
@@ -98,7 +114,7 @@ impl Machine<'_> {
                 let step = Step { instruction, lanes: &group.lanes, site: group.frame.site() };
                 match &instruction.op {
                     _ if is_probed && self.probe(step, group) => {}
-                    Op::Compute(compute) => self.compute_probed(step, compute),
+                    Op::Compute(compute) => self.compute_carefully(step, compute),
                     Op::Load(memory) => self.load(step, memory, !group.callers.is_empty()),
                     Op::Store(memory) => self.store(step, memory),
                     Op::Atomic(memory, update) => self.atomic(step, memory, update, !group.callers.is_empty()),
@@ -167,6 +183,7 @@ impl Machine<'_> {
         self.block.groups.change_state(&self.block.live, test, State::Ready)
     }
 
+    #[inline(never)]
     fn preempt(&mut self, mut group: Group) -> Pause {
         self.block.preemptions += 1;
         let has_polled = std::mem::take(&mut self.block.polling.is_recent);
@@ -185,7 +202,7 @@ impl Machine<'_> {
 
 vectorised! {
     /// Operands that are written with narrow stores and read with wide loads would stall every instruction.
-    fn execute(machine: &mut Machine<'_>, group: &mut Group) -> Next {
-        machine.execute(group)
+    fn run_groups(machine: &mut Machine<'_>) -> Pause {
+        machine.run_groups()
     }
 }

@@ -16,6 +16,6 @@ pub(crate) use block::{Block, Poll};
 pub(crate) use groups::{Frame, Group, State};
 pub(crate) use launch::LaunchState;
 pub use launch::{Launch, LaunchConfig, Outcome, Turn};
-pub(crate) use learned::{Learned, PatternLayout};
+pub(crate) use learned::Learned;
 pub(crate) use machine::{Machine, Next, Step};
 pub(crate) use processor::Processor;

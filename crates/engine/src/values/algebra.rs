@@ -3,44 +3,52 @@
 use super::{Credit, Patterns, Shape};
 use crate::ir::{Algebra, Compute, Widening};
 
+/// What is known of one computation from its earlier runs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Habit {
+    credit: Credit,
+    /// The latest arguments of [`combine`], and its result.
+    combined: ((u32, u64, u32), u32),
+}
+
 /// The result as a shape, if it is cheap to know as one. Missing inputs are zero.
 #[inline(never)]
 pub(crate) fn derive_shape(
     compute: &Compute,
     inputs: &[Shape; 4],
     patterns: &mut Patterns,
-    credit: &mut Credit,
+    habit: &mut Habit,
 ) -> Option<Shape> {
     let is_wide = compute.operation.output.bits() == 64;
     let bases = inputs.map(|shape| shape.base);
     let [a, b, c, _] = *inputs;
-    let sum = |patterns: &mut Patterns, credit: &mut Credit, scaled, factor, added| {
-        combine(patterns, credit, is_wide, scaled, factor, added)
+    let sum = |patterns: &mut Patterns, habit: &mut Habit, scaled, factor, added| {
+        combine(patterns, habit, is_wide, scaled, factor, added)
     };
     let pattern = match compute.algebra {
         Algebra::Opaque => None,
         Algebra::Copy => Some(a.pattern),
-        Algebra::Add => sum(patterns, credit, b.pattern, 1, a.pattern),
-        Algebra::Subtract => sum(patterns, credit, b.pattern, u64::MAX, a.pattern),
+        Algebra::Add => sum(patterns, habit, b.pattern, 1, a.pattern),
+        Algebra::Subtract => sum(patterns, habit, b.pattern, u64::MAX, a.pattern),
         Algebra::ShiftLeft if b.pattern == 0 => {
-            sum(patterns, credit, a.pattern, 1u64.checked_shl(b.base as u32).unwrap_or(0), 0)
+            sum(patterns, habit, a.pattern, 1u64.checked_shl(b.base as u32).unwrap_or(0), 0)
         }
         Algebra::Multiply(widening) if a.pattern == 0 || b.pattern == 0 => {
             let (varying, factor) = if b.pattern == 0 { (a, b.base) } else { (b, a.base) };
             let factor = if widening == Widening::Signed { factor as i32 as u64 } else { factor };
             let is_exact =
                 widening == Widening::None || range(patterns, varying, 32, widening == Widening::Signed).is_some();
-            is_exact.then(|| sum(patterns, credit, varying.pattern, factor, c.pattern)).flatten()
+            is_exact.then(|| sum(patterns, habit, varying.pattern, factor, c.pattern)).flatten()
         }
         Algebra::ShiftLeft | Algebra::Multiply(_) => None,
         Algebra::Extend { is_signed } => range(patterns, a, 32, is_signed).map(|_| a.pattern),
         Algebra::Truncate => range(patterns, Shape { base: 0, ..a }, 32, true).map(|_| a.pattern),
-        Algebra::Order { is_signed } | Algebra::Equality { is_signed } => {
+        Algebra::Order { is_signed, .. } | Algebra::Equality { is_signed } => {
             let range = |shape| range(patterns, shape, compute.input_bits[0].into(), is_signed);
             range(a).zip(range(b)).and_then(|(left, right)| {
-                let compare = |left: i128, right: i128| compute.operation.scalar([left as u64, right as u64, 0, 0]);
                 let is_settled = match compute.algebra {
-                    Algebra::Order { .. } => compare(left.0, right.1) == compare(left.1, right.0),
+                    Algebra::Order { ties_go_low: true, .. } => left.1 <= right.0 || right.1 < left.0,
+                    Algebra::Order { .. } => left.1 < right.0 || right.1 <= left.0,
                     _ => left.1 < right.0 || right.1 < left.0,
                 };
                 is_settled.then_some(0)
@@ -50,6 +58,7 @@ pub(crate) fn derive_shape(
     if let Some(pattern) = pattern {
         return Some(Shape { base: compute.operation.scalar(bases), pattern });
     }
+    let credit = &mut habit.credit;
     if credit.is_spent() {
         return None;
     }
@@ -69,7 +78,7 @@ pub(crate) fn derive_shape(
 #[inline(always)]
 fn combine(
     patterns: &mut Patterns,
-    credit: &mut Credit,
+    habit: &mut Habit,
     is_wide: bool,
     scaled: u32,
     factor: u64,
@@ -78,15 +87,18 @@ fn combine(
     if scaled == 0 {
         return Some(added);
     }
-    if credit.is_spent() {
+    if habit.combined.0 == (scaled, factor, added) {
+        return Some(habit.combined.1);
+    }
+    if habit.credit.is_spent() {
         return None;
     }
     let key = (u32::MAX - u32::from(is_wide), [scaled, added, 0, 0], [factor, 0, 0, 0]);
-    let shape = patterns.recall(key, is_wide, credit, |patterns, lane| {
+    let shape = patterns.recall(key, is_wide, &mut habit.credit, |patterns, lane| {
         let delta = |pattern| patterns.get(pattern).deltas[lane] as u64;
         delta(scaled).wrapping_mul(factor).wrapping_add(delta(added))
     });
-    shape.map(|shape| shape.pattern)
+    shape.map(|shape| shape.pattern).inspect(|&pattern| habit.combined = ((scaled, factor, added), pattern))
 }
 
 /// The least and greatest lane, read as integers of that type, unless the lanes wrap around in it.

@@ -5,7 +5,7 @@ mod pattern;
 mod registers;
 mod taint;
 
-pub(crate) use algebra::derive_shape;
+pub(crate) use algebra::{Habit, derive_shape};
 pub(crate) use pattern::{Credit, Patterns, Shape};
-pub(crate) use registers::{BY_LANE, Registers, Rows, lane_bits};
+pub(crate) use registers::{Registers, Rows, lane_bits};
 pub(crate) use taint::{Causes, Stain, Taint, UNWRITTEN, WRITTEN, propagate};

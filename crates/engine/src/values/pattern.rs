@@ -28,6 +28,11 @@ impl Shape {
     pub fn uniform(base: u64) -> Self {
         Self { base, pattern: 0 }
     }
+
+    #[inline(always)]
+    pub fn fitting(self, is_wide: bool) -> Self {
+        Self { base: if is_wide { self.base } else { u64::from(self.base as u32) }, ..self }
+    }
 }
 
 pub(crate) struct Pattern {
@@ -41,7 +46,7 @@ pub(crate) struct Patterns {
     threads: usize,
     all: Vec<Pattern>,
     by_deltas: FxHashMap<Arc<[i64]>, u32>,
-    specials: FxHashMap<Special, Shape>,
+    specials: Vec<(Special, Shape)>,
     /// Direct-mapped: a newer result replaces an older one.
     memo: Vec<Option<(MemoKey, Shape)>>,
 }
@@ -98,12 +103,13 @@ impl Patterns {
         if is_wide { value } else { value as u32 as u64 }
     }
 
+    #[inline]
     pub fn special(&mut self, special: Special, value: impl Fn(usize) -> u64) -> Shape {
-        if let Some(&shape) = self.specials.get(&special) {
+        if let Some(&(_, shape)) = self.specials.iter().find(|(known, _)| *known == special) {
             return shape;
         }
         let shape = self.intern(false, value);
-        self.specials.insert(special, shape);
+        self.specials.push((special, shape));
         shape
     }
 
@@ -147,6 +153,7 @@ impl Patterns {
         Some(shape)
     }
 
+    #[cold]
     fn intern(&mut self, is_wide: bool, value: impl Fn(usize) -> u64) -> Shape {
         let base = value(0);
         let delta = |lane| {

@@ -13,7 +13,10 @@ use crate::ir::{Operand, Slot, Source, is_wide};
 pub(crate) type Rows = Box<[Row]>;
 
 /// In place of a pattern, for a value that has none.
-pub(crate) const BY_LANE: u32 = u32::MAX;
+const BY_LANE: u32 = u32::MAX;
+/// The rows do not hold the value. Otherwise they do, even if it has a shape; if it is uniform, only the first warp's.
+const LACKS_ROWS: u64 = 1 << 32;
+const TAINTED: u64 = 1 << 33;
 
 pub(crate) struct Registers {
     all: Vec<Register>,
@@ -22,20 +25,53 @@ pub(crate) struct Registers {
     /// The registers that parked lanes still need, one bit each.
     needed: Vec<usize>,
     warps: usize,
-    /// Narrow and wide rows to compute into.
+    /// The narrow and the wide rows that the next result is made in.
+    scratch: [Rows; 2],
     spare: [Vec<Rows>; 2],
     /// Uniform inputs, spread over a warp.
     splats: [[Row; 2]; 5],
 }
 
-#[derive(Default)]
 #[repr(align(64))]
 struct Register {
-    shape: Shape,
-    /// The rows hold the value, whether or not it has a shape too. If it is uniform, only the first warp's do.
-    has_rows: bool,
+    base: u64,
+    state: State,
     rows: Rows,
     taint: Option<Box<Taint>>,
+}
+
+/// A pattern and the flags above in one word, so that an `or` sums up several operands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct State(u64);
+
+impl State {
+    const PLAIN_ROWS: Self = Self(BY_LANE as u64);
+
+    #[inline(always)]
+    pub fn pattern(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline(always)]
+    pub fn is_by_lane(self) -> bool {
+        self.pattern() == BY_LANE
+    }
+
+    /// Some operand has no shape, and all are untainted and have rows.
+    #[inline(always)]
+    pub fn is_plain_rows(self) -> bool {
+        self == Self::PLAIN_ROWS
+    }
+
+    #[inline(always)]
+    pub fn is_tainted(self) -> bool {
+        self.0 & TAINTED != 0
+    }
+
+    #[inline(always)]
+    pub fn lacks_rows(self) -> bool {
+        self.0 & LACKS_ROWS != 0
+    }
 }
 
 impl Registers {
@@ -43,13 +79,13 @@ impl Registers {
 
     pub fn new(warps: usize, constants: &[u64]) -> Self {
         // A constant's rows stay its own, so those of one warp are enough.
-        let constant =
-            |&value| Register { shape: Shape::uniform(value), rows: [Row::default(); 2].into(), ..Register::default() };
+        let constant = |&base| Register { base, rows: [Row::default(); 2].into(), ..Register::default() };
         Self {
             all: constants.iter().map(constant).collect(),
             frame: 0,
             needed: Vec::new(),
             warps,
+            scratch: [warps, 2 * warps].map(|rows| vec![Row::default(); rows].into()),
             spare: Default::default(),
             splats: Default::default(),
         }
@@ -61,22 +97,27 @@ impl Registers {
         }
     }
 
+    #[inline(always)]
     pub fn forget_needs(&mut self) {
         self.needed.clear();
     }
 
+    #[inline(always)]
     pub fn keep(&mut self, frame: usize, slots: &FixedBitSet) {
         let first = frame / usize::BITS as usize;
-        let words = slots.as_slice();
-        self.needed.resize(self.needed.len().max(first + words.len()), 0);
-        self.needed[first..].iter_mut().zip(words).for_each(|(needed, word)| *needed |= word);
+        for (index, word) in (first..).zip(slots.as_slice()) {
+            while self.needed.len() <= index {
+                self.needed.push(0);
+            }
+            self.needed[index] |= word;
+        }
     }
 
     #[inline(always)]
     pub fn shape(&self, source: Source) -> Option<Shape> {
         match source {
             Source::Constant(value) => Some(Shape::uniform(value)),
-            Source::Register(slot) => Some(self.get(slot).shape).filter(|shape| shape.pattern != BY_LANE),
+            Source::Register(slot) => Some(self.get(slot).shape()).filter(|shape| shape.pattern != BY_LANE),
         }
     }
 
@@ -92,35 +133,47 @@ impl Registers {
             Source::Register(slot) => slot,
         };
         let register = self.get(slot);
-        match register.shape.pattern {
-            0 => register.shape.base,
+        match register.state.pattern() {
+            0 => register.base,
             BY_LANE => Input::by_lane(&register.rows).lane(is_wide(slot), lane),
-            _ => patterns.lane(register.shape, is_wide(slot), lane),
+            _ => patterns.lane(register.shape(), is_wide(slot), lane),
         }
     }
 
-    /// The operands' shapes, their patterns joined by `or`, and whether any may be tainted.
+    /// The states of the first `N` operands, joined.
     #[inline(always)]
-    pub fn survey(&self, operands: &[Operand; 4]) -> ([Shape; 4], u32, bool) {
-        let [a, b, c, d] = self.operands(operands);
-        let is_tainted = a.taint.is_some() | b.taint.is_some() | c.taint.is_some() | d.taint.is_some();
-        (
-            [a.shape, b.shape, c.shape, d.shape],
-            a.shape.pattern | b.shape.pattern | c.shape.pattern | d.shape.pattern,
-            is_tainted,
-        )
+    pub fn survey<const N: usize>(&self, operands: &[Operand; 4]) -> State {
+        State(operands[..N].iter().fold(0, |all, operand| all | self.operand(operand).state.0))
+    }
+
+    /// The shapes of the first `N` operands, and then zeros.
+    #[inline(always)]
+    pub fn shapes<const N: usize>(&self, operands: &[Operand; 4]) -> [Shape; 4] {
+        let shape = |k: usize| if k < N { self.operand(&operands[k]).shape() } else { Shape::uniform(0) };
+        [shape(0), shape(1), shape(2), shape(3)]
     }
 
     #[inline(always)]
-    pub fn inputs(&mut self, operands: &[Operand; 4], patterns: &Patterns) -> [Input<'_>; 4] {
-        for operand in operands {
-            let index = self.index_of(operand);
-            if !self.all[index].has_rows {
-                self.give_rows(index, patterns);
-            }
+    pub fn give_rows_to<const N: usize>(&mut self, operands: &[Operand; 4], patterns: &Patterns) {
+        for operand in &operands[..N] {
+            self.give_rows(self.index_of(operand), patterns);
         }
-        let [a, b, c, d] = self.operands(operands);
-        [a.input(), b.input(), c.input(), d.input()]
+    }
+
+    /// The first `N` operands, which must have rows, and the scratch rows.
+    #[inline(always)]
+    pub fn workbench<const N: usize>(&mut self, operands: &[Operand; 4], wide: bool) -> ([Input<'_>; N], &mut [Row]) {
+        let mut inputs = [Input::ABSENT; N];
+        for (input, operand) in inputs.iter_mut().zip(operands) {
+            *input = self.all[self.index_of(operand)].input();
+        }
+        (inputs, &mut self.scratch[usize::from(wide)])
+    }
+
+    /// Rows with any contents, to fill and then [`Self::commit`].
+    #[inline(always)]
+    pub fn scratch(&mut self, wide: bool) -> &mut [Row] {
+        &mut self.scratch[usize::from(wide)]
     }
 
     /// Makes `source` ready for [`Self::input`], as the input in that position.
@@ -128,9 +181,7 @@ impl Registers {
     pub fn prepare(&mut self, position: usize, source: Source, wide: bool, patterns: &Patterns) {
         match (self.uniform(source), source) {
             (Some(value), _) => splat(&mut self.splats[position], value, wide),
-            (None, Source::Register(slot)) if !self.get(slot).has_rows => {
-                self.give_rows(self.frame + slot as usize, patterns)
-            }
+            (None, Source::Register(slot)) => self.give_rows(self.frame + slot as usize, patterns),
             _ => {}
         }
     }
@@ -138,7 +189,7 @@ impl Registers {
     #[inline(always)]
     pub fn input(&self, position: usize, source: Source) -> Input<'_> {
         match source {
-            Source::Register(slot) if self.get(slot).shape.pattern != 0 => Input::by_lane(&self.get(slot).rows),
+            Source::Register(slot) if self.get(slot).state.pattern() != 0 => Input::by_lane(&self.get(slot).rows),
             _ => Input::same_in_each_warp(&self.splats[position]),
         }
     }
@@ -157,7 +208,9 @@ impl Registers {
     #[inline(always)]
     pub fn add_taint(&mut self, slot: Slot, taint: Option<Box<Taint>>) {
         if let Some(taint) = taint {
-            match &mut self.get_mut(slot).taint {
+            let register = self.get_mut(slot);
+            register.state.0 |= TAINTED;
+            match &mut register.taint {
                 Some(present) => present.absorb(&taint),
                 absent => *absent = Some(taint),
             }
@@ -184,32 +237,68 @@ impl Registers {
             return self.blend_shape(slot, shape, lanes, patterns);
         }
         let register = self.get_mut(slot);
-        (register.shape, register.has_rows, register.taint) = (shape, false, None);
+        (register.base, register.state, register.taint) =
+            (shape.base, State(u64::from(shape.pattern) | LACKS_ROWS), None);
+    }
+
+    /// Gives a register the value in the scratch rows.
+    #[inline(always)]
+    pub fn commit(&mut self, slot: Slot, lanes: &Mask, patterns: &Patterns) {
+        let (index, wide) = (self.frame + slot as usize, is_wide(slot));
+        if self.is_needed(slot) {
+            self.spread_out(index, patterns);
+            return self.all[index].blend(Input::by_lane(&self.scratch[usize::from(wide)]), wide, lanes);
+        }
+        let register = &mut self.all[index];
+        std::mem::swap(&mut register.rows, &mut self.scratch[usize::from(wide)]);
+        let was = std::mem::replace(&mut register.state, State::PLAIN_ROWS);
+        if was.is_tainted() || self.scratch[usize::from(wide)].is_empty() {
+            self.tidy_after_commit(index);
+        }
+    }
+
+    #[cold]
+    fn tidy_after_commit(&mut self, index: usize) {
+        let wide = is_wide(index as Slot);
+        self.all[index].taint = None;
+        if self.scratch[usize::from(wide)].is_empty() {
+            self.scratch[usize::from(wide)] = self.blank(wide);
+        }
     }
 
     #[inline(always)]
     pub fn set_rows(&mut self, slot: Slot, mut rows: Rows, lanes: &Mask, patterns: &Patterns) {
-        if self.is_needed(slot) {
-            self.blend_rows(slot, &rows, lanes, patterns);
-        } else {
-            let register = self.get_mut(slot);
-            std::mem::swap(&mut register.rows, &mut rows);
-            (register.shape.pattern, register.has_rows, register.taint) = (BY_LANE, true, None);
-        }
+        std::mem::swap(&mut rows, &mut self.scratch[usize::from(is_wide(slot))]);
         self.recycle(is_wide(slot), rows);
+        self.commit(slot, lanes, patterns);
+    }
+
+    /// Copies a value that has no shape and no taint straight into a register that is written under the mask.
+    /// Returns false, having done nothing, if the register is not.
+    #[inline(always)]
+    pub fn blend_copy(&mut self, slot: Slot, from: &Operand, lanes: &Mask, patterns: &Patterns) -> bool {
+        let (index, from) = (self.frame + slot as usize, self.index_of(from));
+        if index != from && self.is_needed(slot) {
+            self.spread_out(index, patterns);
+            if let Ok([into, from]) = self.all.get_disjoint_mut([index, from]) {
+                into.blend(from.input(), is_wide(slot), lanes);
+                return true;
+            }
+        }
+        index == from
     }
 
     /// Gives each of `lanes` the value that `value` returns for it.
     pub fn set_each(&mut self, slot: Slot, lanes: &Mask, patterns: &Patterns, mut value: impl FnMut(usize) -> u64) {
-        let mut rows = self.blank(is_wide(slot));
+        let rows = self.scratch(is_wide(slot));
         if is_wide(slot) {
-            let wide: &mut [u64] = bytemuck::cast_slice_mut(&mut rows);
+            let wide: &mut [u64] = bytemuck::cast_slice_mut(rows);
             lanes.lanes().for_each(|lane| wide[lane] = value(lane));
         } else {
-            let narrow: &mut [u32] = bytemuck::cast_slice_mut(&mut rows);
+            let narrow: &mut [u32] = bytemuck::cast_slice_mut(rows);
             lanes.lanes().for_each(|lane| narrow[lane] = value(lane) as u32);
         }
-        self.set_rows(slot, rows, lanes, patterns);
+        self.commit(slot, lanes, patterns);
     }
 
     /// Copies a value of the frame at `from` into the current frame.
@@ -243,7 +332,7 @@ impl Registers {
     #[inline(always)]
     fn is_needed(&self, slot: Slot) -> bool {
         let (index, bits) = (self.frame + slot as usize, usize::BITS as usize);
-        self.needed.get(index / bits).is_some_and(|word| word >> (index % bits) & 1 != 0)
+        !self.needed.is_empty() && self.needed.get(index / bits).is_some_and(|word| word >> (index % bits) & 1 != 0)
     }
 
     #[inline(always)]
@@ -252,68 +341,94 @@ impl Registers {
     }
 
     #[inline(always)]
-    fn operands(&self, [a, b, c, d]: &[Operand; 4]) -> [&Register; 4] {
-        [
-            &self.all[self.index_of(a)],
-            &self.all[self.index_of(b)],
-            &self.all[self.index_of(c)],
-            &self.all[self.index_of(d)],
-        ]
+    fn operand(&self, operand: &Operand) -> &Register {
+        &self.all[self.index_of(operand)]
+    }
+
+    #[inline(always)]
+    fn own_rows(&mut self, index: usize) {
+        #[cold]
+        fn allocate(registers: &mut Registers, index: usize) {
+            registers.all[index].rows = registers.blank(is_wide(index as Slot));
+        }
+        if self.all[index].rows.is_empty() {
+            allocate(self, index);
+        }
     }
 
     #[inline(always)]
     fn give_rows(&mut self, index: usize, patterns: &Patterns) {
-        let wide = is_wide(index as Slot);
-        if self.all[index].rows.is_empty() {
-            self.all[index].rows = self.blank(wide);
+        if self.all[index].state.lacks_rows() {
+            self.own_rows(index);
+            let (register, wide) = (&mut self.all[index], is_wide(index as Slot));
+            match register.shape() {
+                Shape { base, pattern: 0 } => splat(&mut register.rows, base, wide),
+                shape => patterns.expand(shape, wide, &mut register.rows),
+            }
+            register.state.0 &= !LACKS_ROWS;
         }
-        let register = &mut self.all[index];
-        match register.shape {
-            Shape { base, pattern: 0 } => splat(&mut register.rows, base, wide),
-            shape => patterns.expand(shape, wide, &mut register.rows),
-        }
-        register.has_rows = true;
     }
 
+    /// Makes a register give up its shape, and hold a value for each lane.
+    #[inline(always)]
+    fn spread_out(&mut self, index: usize, patterns: &Patterns) {
+        if !self.all[index].state.is_by_lane() {
+            self.own_rows(index);
+            let register = &mut self.all[index];
+            patterns.expand(register.shape(), is_wide(index as Slot), &mut register.rows);
+            register.state.0 = register.state.0 & TAINTED | State::PLAIN_ROWS.0;
+        }
+    }
+
+    #[inline(never)]
     fn blend_shape(&mut self, slot: Slot, shape: Shape, lanes: &Mask, patterns: &Patterns) {
-        if self.get(slot).shape == shape {
-            return self.cleanse(slot, lanes);
+        if self.get(slot).shape() == shape {
+            return self.get_mut(slot).cleanse(lanes);
         }
-        let mut rows = self.blank(is_wide(slot));
-        patterns.expand(shape, is_wide(slot), &mut rows);
-        self.blend_rows(slot, &rows, lanes, patterns);
-        self.recycle(is_wide(slot), rows);
+        patterns.expand(shape, is_wide(slot), self.scratch(is_wide(slot)));
+        self.commit(slot, lanes, patterns);
     }
+}
 
-    fn blend_rows(&mut self, slot: Slot, rows: &[Row], lanes: &Mask, patterns: &Patterns) {
-        if !self.get(slot).has_rows {
-            self.give_rows(self.frame + slot as usize, patterns);
-        }
-        let register = self.get_mut(slot);
-        if register.shape.pattern == 0 {
-            patterns.expand(register.shape, is_wide(slot), &mut register.rows);
-        }
-        register.shape.pattern = BY_LANE;
-        if is_wide(slot) {
-            blend::<u64>(&mut register.rows, rows, lanes);
-        } else {
-            blend::<u32>(&mut register.rows, rows, lanes);
-        }
-        self.cleanse(slot, lanes);
-    }
-
-    fn cleanse(&mut self, slot: Slot, lanes: &Mask) {
-        self.get_mut(slot).taint.take_if(|taint| {
-            taint.lanes.remove_all(lanes);
-            taint.lanes.is_empty()
-        });
+impl Default for Register {
+    fn default() -> Self {
+        Self { base: 0, state: State(LACKS_ROWS), rows: Rows::default(), taint: None }
     }
 }
 
 impl Register {
     #[inline(always)]
+    fn shape(&self) -> Shape {
+        Shape { base: self.base, pattern: self.state.pattern() }
+    }
+
+    #[inline(always)]
     fn input(&self) -> Input<'_> {
-        if self.shape.pattern == 0 { Input::same_in_each_warp(&self.rows) } else { Input::by_lane(&self.rows) }
+        if self.state.pattern() == 0 { Input::same_in_each_warp(&self.rows) } else { Input::by_lane(&self.rows) }
+    }
+
+    #[inline(always)]
+    fn blend(&mut self, from: Input<'_>, wide: bool, lanes: &Mask) {
+        if wide {
+            blend::<u64>(&mut self.rows, from, lanes);
+        } else {
+            blend::<u32>(&mut self.rows, from, lanes);
+        }
+        self.cleanse(lanes);
+    }
+
+    #[inline(always)]
+    fn cleanse(&mut self, lanes: &Mask) {
+        #[cold]
+        fn cleanse(register: &mut Register, lanes: &Mask) {
+            register.taint.iter_mut().for_each(|taint| taint.lanes.remove_all(lanes));
+            if register.taint.take_if(|taint| taint.lanes.is_empty()).is_some() {
+                register.state.0 &= !TAINTED;
+            }
+        }
+        if self.state.is_tainted() {
+            cleanse(self, lanes);
+        }
     }
 }
 
@@ -336,14 +451,15 @@ pub(crate) fn lane_bits(word: u32) -> [u32; 32] {
 }
 
 vectorised! {
-    fn blend[L: Lane](into: &mut [Row], from: &[Row], lanes: &Mask) {
-        let (into, from) = (L::warps_mut(into), L::warps(from));
+    fn blend[L: Lane](into: &mut [Row], from: Input<'_>, lanes: &Mask) {
         for warp in lanes.warps() {
-            let (into, from, chosen) = (&mut into[warp], &from[warp], lane_bits(lanes.word(warp)));
+            let (into, from, word) = (&mut L::warps_mut(into)[warp], *from.warp::<L>(warp), lanes.word(warp));
+            let mut blended = *into;
             for lane in 0..32 {
-                let chosen = chosen[lane] as i32 as u64;
-                into[lane] = L::truncate(from[lane].into() & chosen | into[lane].into() & !chosen);
+                let is_chosen = L::truncate(u64::from(word) & 1 << lane) != L::truncate(0);
+                blended[lane] = std::hint::select_unpredictable(is_chosen, from[lane], blended[lane]);
             }
+            *into = blended;
         }
     }
 }

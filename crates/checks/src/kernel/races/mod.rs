@@ -121,6 +121,13 @@ impl BlockRaces {
         }
     }
 
+    pub fn ignores_plain_reads(&mut self, launch: &LaunchRaces, target: Target<'_>, is_quiet: bool) -> bool {
+        match target {
+            Target::Global(buffer) => self.global.get(&launch.shadow, buffer, false).is_none(),
+            Target::Shared(_) => is_quiet,
+        }
+    }
+
     pub fn stored(&self) {
         self.storer.end();
     }
