@@ -50,6 +50,8 @@ type ExactFunction = Box<dyn Fn([i128; MOST_INPUTS]) -> i128 + Sync>;
 pub enum Body {
     Fast(Box<dyn Compute>),
     Rare(ExactFunction),
+    /// A vector loop that is right wherever its result is finite, and the rare form for a block where it is not.
+    Mostly(Box<dyn Compute>, Box<Body>),
 }
 
 impl Body {
@@ -64,9 +66,16 @@ impl Body {
         Self::Fast(Box::new(Hasty(plain, Fast(careful, PhantomData))))
     }
 
+    /// Tries `quick` first, which gives a NaN where it has no answer.
+    pub fn after(self, quick: Self) -> Self {
+        let Self::Fast(quick) = quick else { return self };
+        Self::Mostly(quick, Box::new(self))
+    }
+
     pub fn finish(self, output: Type, inputs: &[Type]) -> &'static dyn Compute {
         match self {
             Self::Fast(compute) => Box::leak(compute),
+            Self::Mostly(quick, rest) => Box::leak(Box::new(Mostly(quick, rest.finish(output, inputs)))),
             Self::Rare(function) => {
                 let inputs = inputs.iter().copied().map(Integer::of).collect();
                 let is_float = crate::format_of(output).is_some();
@@ -120,6 +129,18 @@ crate::vectorised! {
             }
         }
         excess.iter().fold(0, |any, &lane| any | lane.into()) != 0
+    }
+}
+
+struct Mostly(Box<dyn Compute>, &'static dyn Compute);
+
+impl Compute for Mostly {
+    fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64 {
+        self.1.scalar(inputs)
+    }
+
+    fn apply(&self, output: &mut [Row], inputs: &[Input<'_>], active: &Mask) -> bool {
+        self.0.apply(output, inputs, active) && self.1.apply(output, inputs, active)
     }
 }
 

@@ -242,6 +242,19 @@ pub(crate) enum Algebra {
     Equality {
         is_signed: bool,
     },
+    /// Each bit comes from the same bit of both inputs.
+    Bitwise,
+    ShiftRight,
+    Divide {
+        is_signed: bool,
+        is_remainder: bool,
+    },
+    Extremum {
+        is_signed: bool,
+        is_greatest: bool,
+    },
+    /// The first or the second input, as the third says.
+    Select,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

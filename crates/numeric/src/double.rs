@@ -5,30 +5,40 @@
 
 use crate::Rounding;
 
+#[inline(always)]
 pub fn sum(a: f64, b: f64, rounding: Rounding) -> Option<f64> {
     let (large, small) = if a.abs() >= b.abs() { (a, b) } else { (b, a) };
     let near = large + small;
-    is_moderate(near).then(|| directed(near, small - (near - large), rounding))
+    // Numbers that cancel give a negative zero when rounding down.
+    let zero = if rounding == Rounding::Down { -(-a - b) } else { near };
+    let result = if near == 0.0 { zero } else { directed(near, small - (near - large), rounding) };
+    (is_moderate(near) | (near == 0.0)).then_some(result)
 }
 
+#[inline(always)]
 pub fn product(a: f64, b: f64, rounding: Rounding) -> Option<f64> {
     let near = a * b;
-    is_moderate(near).then(|| directed(near, a.mul_add(b, -near), rounding))
+    let is_zero = (near == 0.0) & ((a == 0.0) | (b == 0.0));
+    (is_moderate(near) | is_zero).then_some(directed(near, a.mul_add(b, -near), rounding))
 }
 
+#[inline(always)]
 pub fn quotient(a: f64, b: f64, rounding: Rounding) -> Option<f64> {
     let near = a / b;
-    (is_moderate(a) && is_moderate(near)).then(|| directed(near, (-near).mul_add(b, a) * b.signum(), rounding))
+    let error = (-near).mul_add(b, a) * 1f64.copysign(b);
+    (is_moderate(a) & is_moderate(near)).then_some(directed(near, error, rounding))
 }
 
+#[inline(always)]
 fn is_moderate(value: f64) -> bool {
-    (1e-250..1e250).contains(&value.abs())
+    (1e-250 <= value.abs()) & (value.abs() < 1e250)
 }
 
+#[inline(always)]
 fn directed(near: f64, error: f64, rounding: Rounding) -> f64 {
-    let outward_error = error * near.signum();
-    let truncated = near.to_bits() - u64::from(outward_error < 0.0);
-    f64::from_bits(truncated + u64::from(error != 0.0 && rounding.is_outward(near < 0.0)))
+    let outward_error = error * 1f64.copysign(near);
+    let truncated = near.to_bits().wrapping_sub(u64::from(outward_error < 0.0));
+    f64::from_bits(truncated.wrapping_add(u64::from((error != 0.0) & rounding.is_outward(near < 0.0))))
 }
 
 #[cfg(test)]
@@ -46,8 +56,11 @@ mod tests {
             if is_tame { state & 0x803f_f000_0000_0001 | 0x3fc0 << 48 } else { state }
         };
         let mut answered = 0;
-        for _ in 0..20_000 {
-            let bits = [random(), random()];
+        for round in 0..20_000 {
+            let [a, b] = [random(), random()];
+            // Some cancel, and some have a zero.
+            let bits =
+                [[a, b], [a, b], [a, b], [a, a ^ 1 << 63], [a & 1 << 63, b], [a & 1 << 63, b & 1 << 63]][round % 6];
             let ([a, b], [x, y]) = (bits.map(f64::from_bits), bits.map(|bits| Format::F64.decode(bits)));
             for mode in [Rounding::Zero, Rounding::Down, Rounding::Up] {
                 let pairs = [

@@ -82,6 +82,13 @@ fn directed(name: &str, rounding: Rounding) -> Option<(usize, Body)> {
         let bits = Format::F64.encode(exact([a, b, c].map(|bits| Format::F64.decode(bits as u64)), rounding), rounding);
         if Format::F64.is_nan(bits) { nearest.scalar([a, b, c, 0].map(|bits| bits as u64)) } else { bits }.into()
     });
+    let sign = if name == "sub" { -1.0 } else { 1.0 };
+    let body = match name {
+        "add" | "sub" => body.after(fast!(|a: f64, b: f64| double::sum(a, sign * b, rounding).unwrap_or(f64::NAN))),
+        "mul" => body.after(fast!(|a: f64, b: f64| double::product(a, b, rounding).unwrap_or(f64::NAN))),
+        "div" => body.after(fast!(|a: f64, b: f64| double::quotient(a, b, rounding).unwrap_or(f64::NAN))),
+        _ => body,
+    };
     Some((count, body))
 }
 

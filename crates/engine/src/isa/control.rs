@@ -101,6 +101,11 @@ impl Machine<'_> {
     #[inline(always)]
     pub fn lanes_where(&mut self, predicate: Source, wanted: bool, lanes: &Mask) -> Mask {
         let registers = &mut self.block.registers;
+        if let Some(shape) = registers.shape(predicate)
+            && let Some(others) = self.learned.patterns.dissenters(shape)
+        {
+            return if (shape.base as u32 != 0) == wanted { lanes.without(others) } else { lanes.intersection(others) };
+        }
         registers.prepare(0, predicate, false, &self.learned.patterns);
         select_lanes(registers.input(0, predicate), if wanted { 0 } else { u32::MAX }, lanes)
     }

@@ -157,10 +157,20 @@ impl Machine<'_> {
         let region = part.home.region(self.launch, &block.shared);
         let mut is_defined = true;
         for (index, element) in (0..).zip(elements.iter_mut()) {
+            let mut rows = block.registers.blank(size == 8);
+            is_defined &= part.gather(region, &block.local, index * u64::from(size), size, &mut rows);
             if element.rows.is_empty() {
-                element.rows = block.registers.blank(size == 8);
+                element.rows = rows;
+                continue;
             }
-            is_defined &= part.gather(region, &block.local, index * u64::from(size), size, &mut element.rows);
+            // A gather may write idle lanes too, and those hold the earlier parts.
+            let words = size.div_ceil(4) as usize;
+            let (from, into): (&[u32], &mut [u32]) =
+                (bytemuck::cast_slice(&rows), bytemuck::cast_slice_mut(&mut element.rows));
+            part.lanes
+                .lanes()
+                .for_each(|lane| into[lane * words..][..words].copy_from_slice(&from[lane * words..][..words]));
+            block.registers.recycle(size == 8, rows);
         }
         part.show(request, region, &mut block.observers);
         drop(guard);

@@ -3,7 +3,7 @@
 //! Lanes leave their operands, and take their results once every live lane in their mask has come with the same
 //! operation. The lanes need not be at the same instruction.
 
-use warpcheck_alu::{Mask, set_bits};
+use warpcheck_alu::{Input, Mask, Row, set_bits, vectorised};
 
 use super::warp_table::{Route, Table};
 use crate::ir::{Instruction, Shuffle, WarpOp, is_wide};
@@ -115,15 +115,7 @@ impl Machine<'_> {
         });
         registers.prepare(0, value, false, patterns);
         let (route, mut results, mut flags) = (&routes[known], registers.blank(false), registers.blank(false));
-        for warp in lanes.warps() {
-            let values = registers.input(0, value).warp::<u32>(warp);
-            results[warp]
-                .0
-                .iter_mut()
-                .zip(route.sources)
-                .for_each(|(result, source)| *result = values[source as usize % 32]);
-            flags[warp].0 = route.are_in_range;
-        }
+        follow_route(route, registers.input(0, value), lanes, &mut results, &mut flags);
         registers.set_rows(result, results, lanes, patterns);
         registers.set_rows(is_in_range, flags, lanes, patterns);
         Some(())
@@ -233,5 +225,17 @@ impl Machine<'_> {
             registers.add_taint(output, taint);
         }
         lanes.warps().for_each(|warp| tables[warp].served &= !lanes.word(warp));
+    }
+}
+
+vectorised! {
+    fn follow_route(route: &Route, values: Input<'_>, lanes: &Mask, results: &mut [Row], flags: &mut [Row]) {
+        for warp in lanes.warps() {
+            let (values, results) = (values.warp::<u32>(warp), &mut results[warp].0);
+            for lane in 0..32 {
+                results[lane] = values[route.sources[lane] as usize % 32];
+            }
+            flags[warp].0 = route.are_in_range;
+        }
     }
 }

@@ -84,7 +84,7 @@ fn mark_integer_arguments(code: &mut [Instruction], registers: usize) {
         {
             memory.argument = Argument::Long;
         }
-        let makes_integer = matches!(&instruction.op, Op::Compute(compute) if !matches!(compute.algebra, Algebra::Copy | Algebra::Opaque));
+        let makes_integer = matches!(&instruction.op, Op::Compute(compute) if !matches!(compute.algebra, Algebra::Copy | Algebra::Opaque | Algebra::Bitwise | Algebra::ShiftRight | Algebra::Select));
         instruction.registers_written().for_each(|register| is_integer[register] = makes_integer);
     }
 }

@@ -23,6 +23,7 @@ pub struct Places<'a> {
     pub is_far: bool,
 }
 
+/// The other lanes of `into` may be overwritten with anything.
 #[inline(always)]
 pub fn gather(places: &Places<'_>, size: u32, into: &mut [Row]) {
     match size {
@@ -110,7 +111,9 @@ fn gather_tiles<E: Element, L: Lane, const WIDTH: usize>(
         } else {
             let mut packed = [E::zeroed(); WIDTH];
             bytes.read(tile.offset, bytemuck::cast_slice_mut(&mut packed), level);
-            into.iter_mut().zip(packed).for_each(|(lane, element)| *lane = L::truncate(element.into()));
+            for lane in 0..WIDTH {
+                into[lane] = L::truncate(packed[lane].into());
+            }
         }
         if let Some(ahead) = ahead {
             bytes.prefetch(tile.offset as usize + ahead, WIDTH * size_of::<E>());

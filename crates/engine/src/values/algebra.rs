@@ -21,12 +21,23 @@ pub(crate) fn derive_shape(
 ) -> Option<Shape> {
     let is_wide = compute.operation.output.bits() == 64;
     let bases = inputs.map(|shape| shape.base);
-    let [a, b, c, _] = *inputs;
+    let ([a, b, c, _], bits) = (*inputs, compute.input_bits[0].into());
     let sum = |patterns: &mut Patterns, habit: &mut Habit, scaled, factor, added| {
         combine(patterns, habit, is_wide, scaled, factor, added)
     };
     let pattern = match compute.algebra {
-        Algebra::Opaque => None,
+        Algebra::Opaque | Algebra::Bitwise | Algebra::ShiftRight => None,
+        Algebra::Select => (c.pattern == 0).then_some(if c.base != 0 { a.pattern } else { b.pattern }),
+        Algebra::Extremum { is_signed, is_greatest } => {
+            let range = |shape| range(patterns, shape, bits, is_signed);
+            range(a).zip(range(b)).and_then(|(left, right)| {
+                let is_left_greater = (right.1 <= left.0 || left.1 <= right.0).then_some(right.1 <= left.0)?;
+                Some(if is_left_greater == is_greatest { a.pattern } else { b.pattern })
+            })
+        }
+        Algebra::Divide { is_signed, is_remainder } => dividend(patterns, a, b, bits, is_signed)
+            .filter(|&(_, is_one_quotient)| is_one_quotient)
+            .map(|_| if is_remainder { a.pattern } else { 0 }),
         Algebra::Copy => Some(a.pattern),
         Algebra::Add => sum(patterns, habit, b.pattern, 1, a.pattern),
         Algebra::Subtract => sum(patterns, habit, b.pattern, u64::MAX, a.pattern),
@@ -44,7 +55,7 @@ pub(crate) fn derive_shape(
         Algebra::Extend { is_signed } => range(patterns, a, 32, is_signed).map(|_| a.pattern),
         Algebra::Truncate => range(patterns, Shape { base: 0, ..a }, 32, true).map(|_| a.pattern),
         Algebra::Order { is_signed, .. } | Algebra::Equality { is_signed } => {
-            let range = |shape| range(patterns, shape, compute.input_bits[0].into(), is_signed);
+            let range = |shape| range(patterns, shape, bits, is_signed);
             range(a).zip(range(b)).and_then(|(left, right)| {
                 let is_settled = match compute.algebra {
                     Algebra::Order { ties_go_low: true, .. } => left.1 <= right.0 || right.1 < left.0,
@@ -55,23 +66,57 @@ pub(crate) fn derive_shape(
             })
         }
     };
-    if let Some(pattern) = pattern {
-        return Some(Shape { base: compute.operation.scalar(bases), pattern });
-    }
-    let credit = &mut habit.credit;
-    if credit.is_spent() {
-        return None;
-    }
+    let pattern = match pattern {
+        None if !habit.credit.is_spent() => remembered(compute, inputs, patterns, &mut habit.credit),
+        known => known,
+    };
+    Some(Shape { pattern: pattern?, base: compute.operation.scalar(bases) })
+}
+
+/// The pattern of the result, worked out lane by lane the first time.
+fn remembered(compute: &Compute, inputs: &[Shape; 4], patterns: &mut Patterns, credit: &mut Credit) -> Option<u32> {
+    let inputs = reduced(compute, inputs, patterns).unwrap_or(*inputs);
+    let key = (compute.id, inputs.map(|shape| shape.pattern), inputs.map(|shape| shape.base));
     // A new NaN or infinity is left to the vector loop, which notes where it was made.
     let is_finite = std::cell::Cell::new(true);
-    let shape =
-        patterns.recall((compute.id, inputs.map(|shape| shape.pattern), bases), is_wide, credit, |patterns, lane| {
-            let values = std::array::from_fn(|k| patterns.lane(inputs[k], compute.input_bits[k] == 64, lane));
-            let result = compute.operation.scalar(values);
-            is_finite.set(is_finite.get() && !compute.operation.is_newly_non_finite(result, values));
-            result
-        });
-    shape.filter(|_| is_finite.get())
+    let shape = patterns.recall(key, compute.operation.output.bits() == 64, credit, |patterns, lane| {
+        let values = std::array::from_fn(|k| patterns.lane(inputs[k], compute.input_bits[k] == 64, lane));
+        let result = compute.operation.scalar(values);
+        is_finite.set(is_finite.get() && !compute.operation.is_newly_non_finite(result, values));
+        result
+    });
+    shape.filter(|_| is_finite.get()).map(|shape| shape.pattern)
+}
+
+/// Smaller inputs that give the same pattern, so that blocks whose indices differ only in their high part share it.
+#[inline(always)]
+fn reduced(compute: &Compute, inputs: &[Shape; 4], patterns: &Patterns) -> Option<[Shape; 4]> {
+    let ([mut a, mut b, c, d], bits) = (*inputs, compute.input_bits[0].into());
+    // The bits in which the lanes can differ.
+    let varying = |shape| {
+        let (least, most) = range(patterns, shape, bits, false)?;
+        Some(u64::MAX.checked_shr(((least ^ most) as u64).leading_zeros()).unwrap_or(0))
+    };
+    match compute.algebra {
+        Algebra::Bitwise => {
+            let low = varying(a)? | varying(b)?;
+            (a.base, b.base) = (a.base & low, b.base & low);
+        }
+        Algebra::ShiftRight if b.pattern == 0 => a.base &= varying(a)?,
+        Algebra::Divide { is_signed, .. } => a.base -= dividend(patterns, a, b, bits, is_signed)?.0,
+        _ => return None,
+    }
+    Some([a, b, c, d])
+}
+
+/// The greatest multiple of the divisor that no lane is below, and whether all are below the next one.
+/// Gives `None` unless the divisor is uniform and positive and no lane is negative.
+#[inline(always)]
+fn dividend(patterns: &Patterns, a: Shape, divisor: Shape, bits: u32, is_signed: bool) -> Option<(u64, bool)> {
+    let (least, most) = range(patterns, a, bits, is_signed).filter(|&(least, _)| least >= 0 && divisor.pattern == 0)?;
+    let divisor = range(patterns, divisor, bits, is_signed).filter(|&(divisor, _)| divisor > 0)?.0 as u64;
+    let multiple = least as u64 / divisor * divisor;
+    Some((multiple, most as u64 - multiple < divisor))
 }
 
 /// The pattern `scaled * factor + added`.

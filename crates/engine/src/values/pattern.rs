@@ -7,7 +7,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use warpcheck_alu::{Lane, Row, vectorised};
+use warpcheck_alu::{Lane, Mask, Row, vectorised};
 
 use crate::ir::Special;
 
@@ -40,6 +40,8 @@ pub(crate) struct Pattern {
     low_halves: Box<[u32]>,
     pub least: i64,
     pub most: i64,
+    /// If the lanes hold only two values, those that differ from lane 0.
+    others: Option<Mask>,
 }
 
 pub(crate) struct Patterns {
@@ -56,11 +58,14 @@ pub(super) type MemoKey = (u32, [u32; 4], [u64; 4]);
 
 /// Lets an instruction look for patterns only while that keeps paying.
 #[derive(Clone, Copy)]
-pub(crate) struct Credit(u8);
+pub(crate) struct Credit(u16);
+
+/// Studying every lane costs about as much as this many hits save.
+const MISS: u16 = 32;
 
 impl Default for Credit {
     fn default() -> Self {
-        Self(48)
+        Self(32 * MISS)
     }
 }
 
@@ -72,11 +77,11 @@ impl Credit {
 
     #[inline(always)]
     pub fn hit(&mut self) {
-        self.0 = self.0.saturating_add(1);
+        self.0 = (self.0 + 1).min(128 * MISS);
     }
 
     pub fn miss(&mut self) {
-        self.0 = self.0.saturating_sub(2);
+        self.0 = self.0.saturating_sub(MISS);
     }
 }
 
@@ -111,6 +116,14 @@ impl Patterns {
         let shape = self.intern(false, value);
         self.specials.push((special, shape));
         shape
+    }
+
+    /// The lanes that differ from lane 0 in being zero or not, if that is known without looking at each.
+    #[inline(always)]
+    pub fn dissenters(&self, shape: Shape) -> Option<&Mask> {
+        let pattern = self.get(shape.pattern);
+        let other = (shape.base as u32).wrapping_add(pattern.least.wrapping_add(pattern.most) as u32);
+        pattern.others.as_ref().filter(|_| (shape.base as u32 == 0) != (other == 0))
     }
 
     /// Writes out the value of every lane.
@@ -162,11 +175,14 @@ impl Patterns {
         };
         let deltas: Arc<[i64]> = (0..self.threads.next_multiple_of(32)).map(delta).collect();
         let pattern = *self.by_deltas.entry(deltas).or_insert_with_key(|deltas| {
+            let (least, most) = deltas.iter().fold((0, 0), |(least, most), &delta| (delta.min(least), delta.max(most)));
+            let is_two_valued = deltas.iter().all(|&delta| delta == 0 || delta == least.wrapping_add(most));
             self.all.push(Pattern {
+                others: is_two_valued.then(|| (0..deltas.len()).filter(|&lane| deltas[lane] != 0).collect()),
                 deltas: deltas.clone(),
                 low_halves: deltas.iter().map(|&delta| delta as u32).collect(),
-                least: deltas.iter().copied().min().unwrap_or(0),
-                most: deltas.iter().copied().max().unwrap_or(0),
+                least,
+                most,
             });
             self.all.len() as u32 - 1
         });

@@ -36,7 +36,7 @@ impl Frame<'_> {
         let element = |index: usize| (self.variables[index] % ARRAY_LEN) as usize;
         match *statement {
             Statement::Assign(to, operator, left, right) => {
-                self.set(to, apply(operator, cut(self.value(left), to), self.value(right)))
+                self.set(to, apply(operator, to, cut(self.value(left), to), self.value(right)))
             }
             Statement::MultiplyWide { to, is_signed, factors } => {
                 let [left, right] = factors.map(|factor| extend(self.value(factor), is_signed));
@@ -67,11 +67,7 @@ impl Frame<'_> {
     }
 
     fn holds(&self, test: &Test) -> bool {
-        let number = |value: u64| match (is_wide(test.variable), test.is_signed) {
-            (true, true) => i128::from(value as i64),
-            (true, false) => i128::from(value),
-            (false, is_signed) => i128::from(extend(value, is_signed) as i64),
-        };
+        let number = |value| number(value, test.variable, test.is_signed);
         let order = number(self.variables[test.variable]).cmp(&number(self.value(test.other)));
         match test.relation {
             "lt" => order.is_lt(),
@@ -96,7 +92,10 @@ impl Frame<'_> {
     }
 }
 
-fn apply(operator: Operator, left: u64, right: u64) -> u64 {
+fn apply(operator: Operator, to: usize, left: u64, right: u64) -> u64 {
+    let exactly = |is_signed, join: fn(i128, i128) -> i128| {
+        join(number(left, to, is_signed), number(right, to, is_signed)) as u64
+    };
     match operator {
         Operator::Add => left.wrapping_add(right),
         Operator::Subtract => left.wrapping_sub(right),
@@ -105,6 +104,21 @@ fn apply(operator: Operator, left: u64, right: u64) -> u64 {
         Operator::ShiftRight => left.unbounded_shr(right as u32),
         Operator::And => left & right,
         Operator::Xor => left ^ right,
+        Operator::Or => left | right,
+        Operator::ShiftRightSigned => (number(left, to, true) >> right) as u64,
+        Operator::Divide(is_signed) => exactly(is_signed, |left, right| left / right),
+        Operator::Remainder(is_signed) => exactly(is_signed, |left, right| left % right),
+        Operator::Min(is_signed) => exactly(is_signed, i128::min),
+        Operator::Max(is_signed) => exactly(is_signed, i128::max),
+    }
+}
+
+/// What a value stands for in the width of `variable`.
+fn number(value: u64, variable: usize, is_signed: bool) -> i128 {
+    match (is_wide(variable), is_signed) {
+        (true, true) => i128::from(value as i64),
+        (true, false) => i128::from(value),
+        (false, _) => i128::from(extend(value, is_signed) as i64),
     }
 }
 

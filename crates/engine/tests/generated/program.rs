@@ -62,6 +62,13 @@ pub enum Operator {
     ShiftRight,
     And,
     Xor,
+    Or,
+    ShiftRightSigned,
+    /// The rest say whether they are signed.
+    Divide(bool),
+    Remainder(bool),
+    Min(bool),
+    Max(bool),
 }
 
 pub struct Test {
@@ -78,6 +85,14 @@ pub fn is_wide(variable: usize) -> bool {
 pub fn generate(random: &mut Rng) -> Kernel {
     let mut body: Vec<_> =
         (0..3).map(|axis| Statement::Assign(axis * 2, Operator::Add, Value::Index(axis), constant(random))).collect();
+    // An index that runs on from one block to the next, as most kernels have.
+    body.push(Statement::Assign(
+        6,
+        Operator::Multiply,
+        Value::Index(2),
+        Value::Constant(random.choice([32, 70, 128]).unwrap()),
+    ));
+    body.push(Statement::Assign(6, Operator::Add, Value::Variable(6), Value::Index(0)));
     body.extend(statements(random, 24, Nesting { depth: 0, is_in_loop: false, may_call: true }));
     Kernel { body, function: statements(random, 6, Nesting { depth: 1, is_in_loop: false, may_call: false }) }
 }
@@ -117,12 +132,20 @@ fn statement(random: &mut Rng, nesting: Nesting) -> Statement {
             factors: [Value::Variable(narrow), value(random, false)],
         },
         _ => {
-            let operator = random.choice([Add, Add, Subtract, Multiply, ShiftLeft, ShiftRight, And, Xor]).unwrap();
-            let is_shift = matches!(operator, ShiftLeft | ShiftRight);
-            let right = if is_shift {
-                Value::Constant(random.choice([0, 1, 2, 5, 31, 32, 40, 70]).unwrap())
-            } else {
-                value(random, is_wide(to))
+            let is_signed = random.bool();
+            let operator = match random.u32(..3) {
+                0 => random.choice([Divide(is_signed), Remainder(is_signed), Min(is_signed), Max(is_signed)]),
+                _ => {
+                    random.choice([Add, Add, Subtract, Multiply, ShiftLeft, ShiftRight, ShiftRightSigned, And, Or, Xor])
+                }
+            };
+            let operator = operator.unwrap();
+            let right = match operator {
+                ShiftLeft | ShiftRight | ShiftRightSigned => {
+                    Value::Constant(random.choice([0, 1, 2, 5, 31, 32, 40, 70]).unwrap())
+                }
+                Divide(_) | Remainder(_) => Value::Constant(random.choice([1, 3, 16, 100, 1 << 31, !4]).unwrap()),
+                _ => value(random, is_wide(to)),
             };
             Statement::Assign(to, operator, value(random, is_wide(to)), right)
         }

@@ -126,6 +126,12 @@ fn opcode(operator: Operator) -> &'static str {
         Operator::ShiftRight => "shr.u",
         Operator::And => "and.b",
         Operator::Xor => "xor.b",
+        Operator::Or => "or.b",
+        Operator::ShiftRightSigned => "shr.s",
+        Operator::Divide(is_signed) => ["div.u", "div.s"][usize::from(is_signed)],
+        Operator::Remainder(is_signed) => ["rem.u", "rem.s"][usize::from(is_signed)],
+        Operator::Min(is_signed) => ["min.u", "min.s"][usize::from(is_signed)],
+        Operator::Max(is_signed) => ["max.u", "max.s"][usize::from(is_signed)],
     }
 }
 
