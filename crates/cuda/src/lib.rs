@@ -3,6 +3,7 @@
 //! To add a call, write it in its family's `exports!` block and take its name out of the `refused` list.
 #![allow(non_snake_case, reason = "the functions have CUDA's names")]
 
+mod allocator;
 #[macro_use]
 mod boundary;
 mod comparing;
@@ -14,7 +15,3 @@ mod resources;
 
 // Its functions are exported from the same shared object.
 use warpcheck_nvrtc as _;
-
-/// The program's `malloc` is usually AddressSanitizer's, which is slow and keeps what is freed.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

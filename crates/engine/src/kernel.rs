@@ -1,19 +1,20 @@
 //! A kernel with every function that it can reach, ready to launch.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warpcheck_ptx::ShapeDirectives;
+use warpcheck_ptx::{ShapeDirectives, Space};
 use warpcheck_report::Place;
 
 use crate::ir::{BarrierOp, Callee, Function, Op};
-use crate::lower::{Linker, Pointer, WrittenPointers, lower_function};
+use crate::lower::{Linker, Reach, lower_function};
 use crate::names::demangle;
 use crate::program::{FunctionId, Program};
 use crate::schedule::Processor;
 use crate::sites::Sites;
-use crate::{LaunchConfig, Object, Site};
+use crate::{LaunchConfig, Object, Scope, Site, Strength};
 
 pub const MULTIPROCESSORS: u32 = 132;
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
@@ -35,6 +36,10 @@ pub struct Kernel {
     pub shared_arrays: Vec<SharedArray>,
     /// It has a fence, or an access that releases or acquires.
     pub has_fences: bool,
+    /// One of those has a scope beyond the block.
+    pub(crate) has_wide_fences: bool,
+    /// A thread may wait for another block to change memory.
+    pub(crate) may_poll: bool,
     /// It has a barrier that only some of a block's warps need take part in.
     pub has_partial_barriers: bool,
     /// Its blocks can reach the shared memory of others in their cluster.
@@ -52,7 +57,9 @@ pub struct Kernel {
     pub(crate) accesses: u32,
     /// Kept between launches, with all that they have learnt of the code.
     pub(crate) idle_processors: Mutex<Vec<Processor>>,
-    written: WrittenPointers,
+    /// The workers' time for each thread of the latest launch, in picoseconds; 0 if it is not known.
+    pub(crate) thread_cost: AtomicU64,
+    pub reach: Reach,
 }
 
 pub struct SharedArray {
@@ -94,12 +101,9 @@ impl Kernel {
                 .unwrap_or(u32::MAX),
             local_bytes: functions[0].frame_bytes,
             shared_arrays: linker.shared_arrays,
-            has_fences: any_op(|op| match op {
-                Op::Load(memory) | Op::Store(memory) | Op::Atomic(memory, _) => {
-                    memory.strength.acquires || memory.strength.releases
-                }
-                _ => matches!(op, Op::Fence { .. }),
-            }),
+            has_fences: any_op(|op| fence_scope(op).is_some()),
+            has_wide_fences: any_op(|op| fence_scope(op) > Some(Scope::Block)),
+            may_poll: functions.iter().zip(0..).any(|(it, index)| it.code.iter().any(|it| polls(&it.op, index > 0))),
             has_partial_barriers: any_op(|op| {
                 matches!(op, Op::Mbarrier(..) | Op::Cluster(_) | Op::Barrier(BarrierOp { is_counted: true, .. }))
             }),
@@ -114,7 +118,8 @@ impl Kernel {
             computations: linker.computations,
             accesses: linker.accesses,
             idle_processors: Mutex::default(),
-            written: linker.written,
+            thread_cost: AtomicU64::new(0),
+            reach: linker.reach,
         }
     }
 
@@ -143,13 +148,21 @@ impl Kernel {
         let by_threads = THREADS_PER_MULTIPROCESSOR / 32 / threads.div_ceil(32).max(1);
         BLOCKS_PER_MULTIPROCESSOR.min(by_threads).min(by_shared as u32)
     }
+}
 
-    /// Addresses in or near every buffer that a launch with these parameters can write, if they are known.
-    pub fn written_pointers(&self, parameters: &[u8]) -> Option<Vec<u64>> {
-        let address = |pointer: &Pointer| match *pointer {
-            Pointer::Constant(address) => Some(address),
-            Pointer::Parameter(offset) => Some(u64::from_le_bytes(*parameters.get(offset as usize..)?.first_chunk()?)),
-        };
-        self.written.as_ref()?.iter().map(address).collect()
+fn fence_scope(op: &Op) -> Option<Scope> {
+    match op {
+        Op::Load(memory) | Op::Store(memory) | Op::Atomic(memory, _) => {
+            let Strength { scope, acquires, releases, .. } = memory.strength;
+            (acquires || releases).then(|| scope.unwrap_or(Scope::System))
+        }
+        Op::Fence { scope, .. } => Some(*scope),
+        _ => None,
     }
+}
+
+/// What a called function reads may be the flag of a caller's loop.
+fn polls(op: &Op, is_in_call: bool) -> bool {
+    let (Op::Load(memory) | Op::Atomic(memory, _)) = op else { return false };
+    memory.space != Some(Space::Shared) && (memory.strength.is_flag || is_in_call && memory.strength.is_observed)
 }

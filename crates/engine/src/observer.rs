@@ -166,6 +166,14 @@ impl<'a> Synchronisation<'a> {
     }
 }
 
+impl Strength {
+    /// Accesses that are not exposed never race with each other, whichever threads make them.
+    #[inline]
+    pub fn is_exposed(&self, kind: AccessKind) -> bool {
+        self.scope < Some(Scope::Device) || self.is_volatile && !self.is_flag && kind != AccessKind::Write
+    }
+}
+
 impl Access<'_> {
     /// Where a lane's access starts within the target.
     #[inline(always)]

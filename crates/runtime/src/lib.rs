@@ -83,6 +83,7 @@ impl Runtime {
     pub fn get() -> Result<&'static Self> {
         let runtime = Self::get_even_if_failed()?;
         runtime.check_sticky()?;
+        runtime.start_threads();
         Ok(runtime)
     }
 

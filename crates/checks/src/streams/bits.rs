@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
-use warpcheck_engine::memory::word_masks;
+use warpcheck_engine::Access;
+use warpcheck_engine::memory::{for_each_bit, prefetch, word_masks};
 
 /// Bytes of a buffer in one chunk. It is the size of a page, so that the host's pages can be judged by it.
 pub const CHUNK: u64 = 4096;
@@ -32,21 +33,22 @@ impl Bitmap {
     }
 
     /// Adds accesses of at most 32 bytes that are aligned to their size.
-    #[inline(always)]
-    pub fn add_scattered(&self, mut offsets: impl Iterator<Item = u64>, size: u32) {
-        // An atomic update waits for its cache line alone, so a batch of lines is fetched first.
-        let mut missing = [None; 32];
-        loop {
-            let mut count = 0;
-            for (slot, offset) in missing.iter_mut().zip(&mut offsets) {
-                let word = &self.chunk(offset / CHUNK)[(offset % CHUNK / 64) as usize];
-                *slot = Some((word, ((1 << size) - 1) << (offset % 64) & !word.load(Relaxed)));
+    #[inline(never)]
+    pub fn add_scattered(&self, access: &Access<'_>) {
+        static NOWHERE: AtomicU64 = AtomicU64::new(0);
+        let bytes = u64::MAX >> (64 - access.size);
+        // An atomic update waits for its cache line alone, so a warp's lines are fetched first.
+        let mut words = [(&NOWHERE, 0); 32];
+        for warp in access.lanes.warps() {
+            let (offsets, mut count) = (access.spread.offsets_of_warp(warp), 0);
+            for_each_bit(access.lanes.word(warp), |lane| {
+                let offset = access.hull.start + u64::from(offsets[lane]);
+                words[count % 32] =
+                    (&self.chunk(offset / CHUNK)[(offset % CHUNK / 64) as usize], bytes << (offset % 64));
+                prefetch(std::ptr::from_ref(words[count % 32].0).addr());
                 count += 1;
-            }
-            missing[..count].iter().flatten().for_each(|&(word, mask)| self.set(word, mask));
-            if count < missing.len() {
-                return;
-            }
+            });
+            words[..count].iter().for_each(|&(word, mask)| self.set(word, mask));
         }
     }
 

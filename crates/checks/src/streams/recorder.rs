@@ -175,7 +175,7 @@ impl BlockObserver for BlockRecorder {
         match access.spread {
             // Registered memory may start anywhere, so that offsets in it need not be aligned.
             Spread::Scattered(_) if access.size <= 32 && allocation.base.is_multiple_of(32) => {
-                gathering.track.bytes.add_scattered(access.lanes.lanes().map(|lane| access.offset(lane)), access.size);
+                gathering.track.bytes.add_scattered(access);
             }
             _ => access.for_each_range(|bytes| gathering.add(bytes)),
         }

@@ -9,9 +9,13 @@ const DATA: u32 = 4096 - 128;
 
 pub fn kernel(random: &mut Rng, blocks: u32, threads: u32) -> String {
     let space = if blocks == 1 && random.u32(..4) > 0 || random.u32(..4) == 0 { "shared" } else { "global" };
-    let mut generator = Generator { random, blocks, threads, space, lines: Vec::new() };
+    let is_scattered = random.bool();
+    let mut generator = Generator { random, blocks, threads, space, is_scattered, lines: Vec::new() };
+    if is_scattered && space == "global" {
+        generator.crowd_pages();
+    }
     let mut previous = None;
-    for _ in 0..generator.random.u32(2..=4) {
+    for _ in 0..generator.random.u32(2..=if is_scattered { 7 } else { 4 }) {
         let who = generator.who();
         if let Some(previous) = previous.replace(who.clone()) {
             generator.synchronise(&previous, &who);
@@ -33,6 +37,8 @@ struct Generator<'a> {
     blocks: u32,
     threads: u32,
     space: &'static str,
+    /// Most accesses are irregular, and there are more of them.
+    is_scattered: bool,
     lines: Vec<String>,
 }
 
@@ -45,23 +51,35 @@ impl Generator<'_> {
         format!("sub.u32 %x, %id, {first}; setp.lt.u32 %p, %x, {count};")
     }
 
+    /// Lone reads beside the data, after which its two pages keep their history in cells.
+    fn crowd_pages(&mut self) {
+        for offset in (0..24).flat_map(|index| [1024 + index * 64, 8192 - 64 - index * 8]) {
+            self.lines.push(format!("setp.eq.u32 %p, %id, 0; @%p ld.global.u32 %y, [%global+{offset}];"));
+        }
+    }
+
     fn access(&mut self, who: &str) {
         let (space, size) = (self.space, self.random.choice([1, 4, 4, 4, 8]).unwrap());
-        let index = match self.random.u32(..8) {
+        let shift = if self.is_scattered && self.random.u32(..4) > 0 { 0 } else { self.random.u32(..3) };
+        let index = match self.random.u32(..if self.is_scattered { 16 } else { 8 }) {
             0 => "mov.u32 %y, 0;".into(),
             1 => "mov.u32 %y, %id;".into(),
             2 => "shl.b32 %y, %x, 1;".into(),
             3 => format!("xor.b32 %y, %x, {};", self.random.u32(..8)),
             // Read from memory, the index has no pattern that the engine knows.
             4 => "ld.global.u32 %y, [%global+64]; shfl.sync.idx.b32 %y, %y, 0, 31, -1; add.u32 %y, %y, %x;".into(),
-            _ => "mov.u32 %y, %x;".into(),
+            5..8 => "mov.u32 %y, %x;".into(),
+            8 | 9 => format!("mul.lo.u32 %y, %id, 37; rem.u32 %y, %y, {};", self.random.choice([3, 11, 50]).unwrap()),
+            _ => "ld.global.u32 %y, [%global+64]; add.u32 %y, %y, %id; mul.lo.u32 %y, %y, 37; rem.u32 %y, %y, 293;"
+                .into(),
         };
-        let place = format!("[%a+{}]", DATA + size * self.random.u32(..3));
+        let place = format!("[%a+{}]", DATA + size * shift);
         let (ty, value) =
             if size == 8 { ("v2.u32", "{%id, %z}") } else { (if size == 1 { "u8" } else { "u32" }, "%id") };
         let operation = match self.random.u32(..7) {
             0 if size == 4 => format!("red.{}.{space}.add.u32 {place}, 1;", self.scope()),
             0..4 => format!("ld.{space}.{ty} {}, {place};", value.replace("%id", "%y")),
+            4 | 5 if self.is_scattered => format!("ld.{space}.{ty} {}, {place};", value.replace("%id", "%y")),
             _ => format!("st.{space}.{ty} {place}, {value};"),
         };
         self.lines.push(format!("{who} {index} mad.wide.s32 %a, %y, {size}, %{space}; @%p {operation}"));
@@ -76,7 +94,7 @@ impl Generator<'_> {
                 4 if self.threads == 96 => {
                     format!(
                         "setp.lt.u32 %p, %tid.x, 32; @%p bar.arrive {0}, 64; setp.ge.u32 %p, %tid.x, 64; @%p bar.sync {0}, 64;",
-                        self.lines.len()
+                        self.lines.iter().filter(|line| line.contains("bar.arrive")).count() + 1
                     )
                 }
                 _ => self.hand_over(before, after),

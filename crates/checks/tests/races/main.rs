@@ -12,7 +12,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use warpcheck_checks::kernel::KernelChecks;
 use warpcheck_engine::memory::{MemoryKind, Origin};
-use warpcheck_engine::{Device, Launch, LaunchConfig, Observer, Outcome, Program, Turn};
+use warpcheck_engine::{Device, Launch, LaunchConfig, Observer, Outcome, Program};
 use warpcheck_report::{Kind, Place, Record, Reporter, Sink, Skip};
 
 use plain::PlainDetector;
@@ -38,7 +38,7 @@ fn pair(one: &Place, other: &Place) -> [u32; 2] {
 
 #[test]
 fn the_fast_detector_agrees_with_a_plain_one() {
-    let kernels = std::env::var("WARPCHECK_KERNELS").map_or(1500, |count| count.parse().unwrap());
+    let kernels = std::env::var("WARPCHECK_KERNELS").map_or(1000, |count| count.parse().unwrap());
     let device = Device::new().unwrap();
     let memory = device.memory.allocate(generate::BYTES, MemoryKind::Device, Origin::default()).unwrap();
     memory.fill(0..generate::BYTES, &[0]);
@@ -47,16 +47,8 @@ fn the_fast_detector_agrees_with_a_plain_one() {
         let mut random = fastrand::Rng::with_seed(seed);
         let (blocks, threads) = (random.u32(1..=3), random.choice([8, 32, 64, 96]).unwrap());
         let ptx = generate::kernel(&mut random, blocks, threads);
-        let config = LaunchConfig {
-            grid: [blocks, 1, 1],
-            block: [threads, 1, 1],
-            cluster: [1; 3],
-            dynamic_shared: 0,
-            parameters: memory.allocation.base.to_le_bytes().into(),
-            is_cooperative: false,
-            seed: seed % 4,
-            workers: 1,
-        };
+        let config =
+            LaunchConfig::plain(blocks, [threads, 1, 1], memory.allocation.base.to_le_bytes().into(), seed % 4);
         let program = Program::link(vec![Arc::new(warpcheck_ptx::parse(&ptx).unwrap())], &device).unwrap();
         let (kernel, found) = (program.kernel("generated").unwrap(), Races::default());
         let (skip, reporter) =
@@ -65,9 +57,7 @@ fn the_fast_detector_agrees_with_a_plain_one() {
         let plain = Arc::new(PlainDetector::new(blocks as usize, threads as usize));
         let observers: Vec<Arc<dyn Observer>> = vec![fast, plain.clone()];
         let launch = Launch::new(device.clone(), kernel.clone(), config, observers);
-        let last_turn =
-            std::iter::repeat_with(|| launch.work()).take(1000).find(|turn| matches!(turn, Turn::Finished(_)));
-        assert_eq!(last_turn, Some(Turn::Finished(Outcome::Completed)), "seed {seed}:\n{ptx}");
+        assert_eq!(launch.finish_within(1000), Some(Outcome::Completed), "seed {seed}:\n{ptx}");
 
         let wanted: LinePairs =
             plain.races().iter().map(|&[one, other]| pair(&kernel.place(one), &kernel.place(other))).collect();

@@ -1,6 +1,6 @@
 //! Loads.
 
-use parking_lot::MutexGuard;
+use parking_lot::{RwLockReadGuard, RwLockWriteGuard};
 use warpcheck_alu::{Input, Mask, Row, vectorised};
 
 use super::address::{Part, Request};
@@ -14,6 +14,9 @@ use crate::memory::{ByteState, Region, Spread, transfer};
 use crate::schedule::{Block, Machine, Poll, Step};
 use crate::values::{Rows, Shape, Stain, Taint, UNWRITTEN, WRITTEN};
 use crate::{AccessKind, BlockObserver, Site, SourceKind};
+
+/// In a buffer of at most this many bytes, the atomics of all blocks meet.
+const SMALL_TABLE: u64 = 16 << 10;
 
 /// One element of a load, for every lane.
 #[derive(Default)]
@@ -227,15 +230,20 @@ impl Machine<'_> {
         })
     }
 
-    /// A strong access must be one step for the observers of fences, and a strong vector must not tear.
+    /// A strong access must be one step for the observers of fences, and a strong vector must not tear. Workers that
+    /// update the same few cache lines lane by lane are much quicker in turns.
     #[inline(always)]
-    pub(super) fn lock_if_strong<'p>(&self, request: Request<'_>, part: &Part<'p>) -> Option<MutexGuard<'p, ()>> {
-        let Home::Global(buffer) = part.home else { return None };
-        let is_needed =
-            request.memory.strength.scope.is_some() && (self.kernel.has_fences || request.size > request.memory.size);
-        is_needed.then(|| buffer.strong_access.lock())
+    pub(super) fn lock_if_strong<'p>(&self, request: Request<'_>, part: &Part<'p>) -> Option<StrongGuard<'p>> {
+        let (Home::Global(buffer), Some(_)) = (part.home, request.memory.strength.scope) else { return None };
+        let is_crowded =
+            || request.kind == AccessKind::Atomic && buffer.allocation.len <= SMALL_TABLE && part.lanes.count() >= 32;
+        let (lock, reads) = (&buffer.strong_access.0, request.kind == AccessKind::Read);
+        (self.kernel.has_wide_fences || request.size > request.memory.size || is_crowded())
+            .then(|| (reads.then(|| lock.read()), (!reads).then(|| lock.write())))
     }
 }
+
+type StrongGuard<'a> = (Option<RwLockReadGuard<'a, ()>>, Option<RwLockWriteGuard<'a, ()>>);
 
 impl Part<'_> {
     /// Loads the elements that lie `skip` bytes into each lane's access. Returns false if local memory lacks some.

@@ -8,7 +8,7 @@ use warpcheck_ptx::{Linkage, Space, Variable};
 
 use super::arithmetic::Decoded;
 use super::constants::Constants;
-use super::{Refusal, WrittenPointers};
+use super::{Reach, Refusal};
 use crate::SharedArray;
 use crate::ir::Callee;
 use crate::kernel::SHARED_RESERVED;
@@ -27,7 +27,7 @@ pub(crate) struct Linker<'p> {
     pub names_ranks: bool,
     pub arrays_in_rank: Option<u32>,
     pub runtime_calls: Vec<String>,
-    pub written: WrittenPointers,
+    pub reach: Reach,
     pub constants: Constants,
     pub computations: u32,
     pub accesses: u32,
@@ -52,7 +52,7 @@ impl<'p> Linker<'p> {
             names_ranks: false,
             arrays_in_rank: None,
             runtime_calls: Vec::new(),
-            written: None,
+            reach: Reach::default(),
             constants: Constants::new(),
             computations: 0,
             accesses: 0,

@@ -29,7 +29,7 @@ mod written;
 use builder::Builder;
 pub(crate) use linker::Linker;
 pub(crate) use memory::LONGEST_VECTOR;
-pub(crate) use written::{Pointer, WrittenPointers};
+pub(crate) use written::Reach;
 
 use crate::ir::{Function, Instruction};
 use crate::program::FunctionId;
@@ -50,7 +50,7 @@ pub(crate) fn lower_function(linker: &mut Linker<'_>, id: FunctionId) -> Functio
     access_hints::annotate(&mut code, &loops, registers, linker);
     if source.is_kernel {
         quiet_reads::mark(&mut code);
-        linker.written = written::trace(&code, registers);
+        linker.reach = written::trace(&code, registers);
     }
     let (live, slots) = liveness::assign_slots(&mut code, &mut loops, registers);
     linker.constants.resolve_operands(&mut code);

@@ -1,25 +1,46 @@
-//! Traces which pointers a kernel may write through, so that buffers which it only reads need no shadow.
+//! Traces which pointers a kernel may write through, so that buffers which it only reads need no shadow. Nor do those
+//! that it only uses atomically.
 
+use crate::AccessKind;
 use crate::ir::{Algebra, Callee, Instruction, Op, Source, is_wide};
 use crate::memory::window;
 use warpcheck_ptx::Space;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Pointer {
+enum Pointer {
     /// At this offset in the kernel's parameters.
     Parameter(u32),
     Constant(u64),
 }
 
-/// `None` if the kernel may write through any pointer.
-pub(crate) type WrittenPointers = Option<Vec<Pointer>>;
+#[derive(Default)]
+pub struct Reach {
+    pub written: Pointers,
+    /// Those of the accesses that are [`crate::Strength::is_exposed`].
+    pub exposed: Pointers,
+}
+
+/// `None` stands for any pointer.
+#[derive(Default)]
+pub struct Pointers(Option<Vec<Pointer>>);
+
+impl Pointers {
+    /// Addresses in or near every buffer that they lead to with these parameters, if they are known.
+    pub fn addresses(&self, parameters: &[u8]) -> Option<Vec<u64>> {
+        let address = |pointer: &Pointer| match *pointer {
+            Pointer::Constant(address) => Some(address),
+            Pointer::Parameter(offset) => Some(u64::from_le_bytes(*parameters.get(offset as usize..)?.first_chunk()?)),
+        };
+        self.0.as_ref()?.iter().map(address).collect()
+    }
+}
 
 /// A register's roots are a set of bits: these two, or an index in the list of pointers.
 const UNKNOWN: u128 = 1 << 127;
 const NOT_GLOBAL: u128 = 1 << 126;
 const MOST_POINTERS: usize = 126;
 
-pub(super) fn trace(code: &[Instruction], registers: usize) -> WrittenPointers {
+pub(super) fn trace(code: &[Instruction], registers: usize) -> Reach {
     let mut pointers: Vec<Pointer> = Vec::new();
     let mut bit_of = |pointer| {
         let index = pointers.iter().position(|&known| known == pointer).unwrap_or(pointers.len());
@@ -27,9 +48,9 @@ pub(super) fn trace(code: &[Instruction], registers: usize) -> WrittenPointers {
         if index < MOST_POINTERS { 1 << index } else { UNKNOWN }
     };
     let mut roots = vec![0u128; registers];
-    let (mut written, mut has_grown) = (0, true);
+    let (mut written, mut exposed, mut has_grown) = (0, 0, true);
     while std::mem::take(&mut has_grown) {
-        written = 0;
+        (written, exposed) = (0, 0);
         for instruction in code {
             let mut root_of = |source: &Source| match *source {
                 Source::Register(register) => roots[register as usize],
@@ -48,9 +69,18 @@ pub(super) fn trace(code: &[Instruction], registers: usize) -> WrittenPointers {
                 Op::Parameter { offset, size: 8 } => bit_of(Pointer::Parameter(*offset)),
                 Op::StackAddress(_) => NOT_GLOBAL,
                 Op::Undefine => 0,
-                Op::Call(Callee::Function(_) | Callee::Indirect) => return None,
-                Op::Store(memory) | Op::Atomic(memory, _) if matches!(memory.space, None | Some(Space::Global)) => {
-                    written |= Some(root_of(&instruction.inputs[0])).filter(|&root| root != 0).unwrap_or(UNKNOWN);
+                Op::Call(Callee::Function(_) | Callee::Indirect) => return Reach::default(),
+                Op::Load(memory) | Op::Store(memory) | Op::Atomic(memory, _)
+                    if matches!(memory.space, None | Some(Space::Global)) =>
+                {
+                    let root = Some(root_of(&instruction.inputs[0])).filter(|&root| root != 0).unwrap_or(UNKNOWN);
+                    let kind = if let Op::Load(_) = instruction.op { AccessKind::Read } else { AccessKind::Write };
+                    written |= if kind == AccessKind::Write { root } else { 0 };
+                    exposed |= if memory.strength.is_exposed(kind) { root } else { 0 };
+                    UNKNOWN
+                }
+                Op::Image(_) | Op::Call(Callee::Printf | Callee::Runtime(_)) => {
+                    exposed |= UNKNOWN;
                     UNKNOWN
                 }
                 _ => UNKNOWN,
@@ -61,7 +91,9 @@ pub(super) fn trace(code: &[Instruction], registers: usize) -> WrittenPointers {
             }
         }
     }
-    let is_written = |&(index, _): &(usize, Pointer)| written >> index & 1 != 0;
-    (written & UNKNOWN == 0)
-        .then(|| pointers.into_iter().enumerate().filter(is_written).map(|(_, pointer)| pointer).collect())
+    let [written, exposed] = [written, exposed].map(|roots: u128| {
+        let members = pointers.iter().zip(0..).filter(|(_, index)| roots >> index & 1 != 0);
+        Pointers((roots & UNKNOWN == 0).then(|| members.map(|(&pointer, _)| pointer).collect()))
+    });
+    Reach { written, exposed }
 }

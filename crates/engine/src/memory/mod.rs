@@ -23,3 +23,4 @@ pub use layout::{Layout, Run, Spread, for_each_bit, for_each_lane};
 pub(crate) use region::Region;
 pub use space::{AddressSpace, Located, OutOfMemory};
 pub(crate) use storage::Storage;
+pub use storage::prefetch;

@@ -91,6 +91,18 @@ impl Drop for Storage {
     }
 }
 
+/// Asks the processor to start fetching the cache line at any address.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub fn prefetch(address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing, whatever its address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address));
+    }
+}
+
 /// Addresses without access rights, at `hint` if that is free.
 pub(super) fn reserve(hint: u64, len: u64) -> Option<u64> {
     map(hint, len as usize, libc::PROT_NONE, libc::MAP_PRIVATE).map(|start| start as u64)

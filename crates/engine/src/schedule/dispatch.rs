@@ -19,12 +19,17 @@ pub(super) struct Dispatch {
     workers: u64,
     /// The blocks of a cluster are handed out together.
     cluster: u64,
+    /// The positions that nobody has claimed, in order.
+    stripes: Vec<Range<u64>>,
+    /// Blocks that wait for their neighbours would wait for a whole batch, or a whole stripe.
+    is_one_by_one: bool,
 }
 
 impl Dispatch {
-    pub fn new(config: &LaunchConfig, capacity: u64) -> Self {
+    pub fn new(config: &LaunchConfig, capacity: u64, may_poll: bool) -> Self {
         let (blocks, workers, cluster) = (config.blocks(), config.workers.max(1) as u64, config.cluster_size().into());
-        Self { blocks, claimed: 0, finished: 0, capacity, workers, cluster }
+        let (stripes, is_one_by_one) = (std::iter::once(0..blocks / cluster).collect(), may_poll && workers > 1);
+        Self { blocks, claimed: 0, finished: 0, capacity, workers, cluster, stripes, is_one_by_one }
     }
 
     pub fn available(&self) -> u64 {
@@ -33,12 +38,36 @@ impl Dispatch {
     }
 
     /// Clusters, by their positions in the order of dispatch. They count as resident from now on.
-    pub fn claim(&mut self, largest: u64) -> Range<u64> {
+    ///
+    /// A processor goes on after its `latest` batch, so that each has pages and cache lines to itself. One that is
+    /// waiting gets the first cluster that is left.
+    pub fn claim(&mut self, latest: &Range<u64>, is_waiting: bool) -> Range<u64> {
         let fair_share = (self.blocks - self.claimed).min(self.capacity) / (2 * self.workers);
-        let start = self.claimed;
-        let blocks = fair_share.min(largest).clamp(1, LARGEST_BATCH).next_multiple_of(self.cluster);
-        self.claimed += blocks.min(self.available());
-        start / self.cluster..self.claimed / self.cluster
+        if self.available() == 0 {
+            return latest.end..latest.end;
+        }
+        let (index, blocks) = match is_waiting || self.is_one_by_one {
+            true => (0, 1),
+            false => (self.stripe_from(latest.end), fair_share.clamp(1, LARGEST_BATCH).min(self.available())),
+        };
+        let stripe = &mut self.stripes[index];
+        let batch = stripe.start..stripe.end.min(stripe.start + blocks.div_ceil(self.cluster));
+        stripe.start = batch.end;
+        self.stripes.retain(|stripe| !stripe.is_empty());
+        self.claimed += (batch.end - batch.start) * self.cluster;
+        batch
+    }
+
+    /// The stripe that starts at `position`, or else the later half of the longest.
+    fn stripe_from(&mut self, position: u64) -> usize {
+        self.stripes.iter().position(|stripe| stripe.start == position).unwrap_or_else(|| {
+            let len = |index: &usize| self.stripes[*index].end - self.stripes[*index].start;
+            let longest = (0..self.stripes.len()).max_by_key(len).unwrap_or(0);
+            let Range { start, end } = self.stripes[longest];
+            self.stripes[longest].end = start.midpoint(end);
+            self.stripes.insert(longest + 1, start.midpoint(end)..end);
+            longest + 1
+        })
     }
 }
 

@@ -1,7 +1,9 @@
 //! One launch, which any number of worker threads advance in turns.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 
@@ -9,6 +11,9 @@ use super::dispatch::Dispatch;
 use super::{Processor, whereabouts};
 use crate::memory::{Buffer, MemoryKind, Origin, Storage};
 use crate::{Device, Kernel, MULTIPROCESSORS, Observer, Probe, StopReason};
+
+/// Work that makes up for waking one more worker, and for its cold caches.
+const SHARE_WORTH_WAKING_FOR: Duration = Duration::from_micros(100);
 
 /// A launch that the device has accepted: the engine does not check its shape.
 #[derive(Clone, Debug)]
@@ -26,6 +31,12 @@ pub struct LaunchConfig {
 }
 
 impl LaunchConfig {
+    /// A row of blocks for one worker, with no clusters and no dynamic shared memory.
+    pub fn plain(blocks: u32, block: [u32; 3], parameters: Vec<u8>, seed: u64) -> Self {
+        let (grid, cluster) = ([blocks, 1, 1], [1; 3]);
+        Self { grid, block, cluster, dynamic_shared: 0, parameters, is_cooperative: false, seed, workers: 1 }
+    }
+
     pub fn threads(&self) -> usize {
         self.block.iter().product::<u32>() as usize
     }
@@ -96,6 +107,8 @@ struct Pool {
     idle: VecDeque<Processor>,
     busy: usize,
     is_over: bool,
+    /// By all workers together.
+    spent: Duration,
 }
 
 impl Launch {
@@ -116,7 +129,7 @@ impl Launch {
                 .then(workspace)
                 .flatten()
                 .inspect(|buffer| buffer.write(0, &8u64.to_le_bytes())),
-            dispatch: Mutex::new(Dispatch::new(&config, resident.into())),
+            dispatch: Mutex::new(Dispatch::new(&config, resident.into(), kernel.may_poll)),
             ending: OnceLock::new(),
             probe: None,
             device,
@@ -131,14 +144,27 @@ impl Launch {
         self.state.probe = Some(probe);
     }
 
+    /// At least one, judging by the kernel's latest launch. If one turn does not finish it, all may as well be woken.
+    pub fn workers_worth_waking(&self) -> usize {
+        let LaunchState { kernel, config, .. } = &self.state;
+        let shares = match kernel.thread_cost.load(Relaxed) {
+            0 => u128::MAX,
+            cost => u128::from(cost).saturating_mul(self.threads()) / 1000 / SHARE_WORTH_WAKING_FOR.as_nanos(),
+        };
+        shares.min(config.blocks().into()).min(config.workers as u128).max(1) as usize
+    }
+
     /// Runs blocks for a few milliseconds at most.
     pub fn work(&self) -> Turn {
         let _turn = self.gate.read();
         let mut processor = self.check_out();
+        let started = processor.as_ref().filter(|_| self.state.config.workers > 1).map(|_| Instant::now());
         let turn = processor.as_mut().map_or(Turn::Idle, |processor| processor.take_turn(&self.state));
+        let spent = started.map(|started| started.elapsed()).unwrap_or_default();
         let mut pool = self.pool.lock();
         pool.busy -= usize::from(processor.is_some());
         pool.idle.extend(processor);
+        pool.spent += spent;
         let (finished, blocks) = self.progress();
         let outcome = self.state.ending.get().copied().or((finished == blocks).then_some(Outcome::Completed));
         match outcome {
@@ -146,8 +172,14 @@ impl Launch {
                 self.wind_up(&mut pool);
                 Turn::Finished(outcome)
             }
+            None if !pool.idle.iter().any(Processor::has_blocks) && !self.has_more() => Turn::Idle,
             _ => turn,
         }
+    }
+
+    /// Works alone for at most this many turns.
+    pub fn finish_within(&self, turns: usize) -> Option<Outcome> {
+        (0..turns).find_map(|_| if let Turn::Finished(outcome) = self.work() { Some(outcome) } else { None })
     }
 
     /// Blocks finished, and blocks in all.
@@ -178,22 +210,32 @@ impl Launch {
         }
     }
 
+    fn has_more(&self) -> bool {
+        self.state.dispatch.lock().available() > 0
+    }
+
+    fn threads(&self) -> u128 {
+        u128::from(self.state.config.blocks()) * self.state.config.threads() as u128
+    }
+
     fn check_out(&self) -> Option<Processor> {
         let mut pool = self.pool.lock();
         if pool.is_over || self.state.ending.get().is_some() {
             return None;
         }
-        let has_more = self.state.dispatch.lock().available() > 0;
-        let processor = match pool.idle.iter().position(|processor| has_more || processor.has_blocks()) {
-            Some(index) => pool.idle.remove(index)?,
-            None => has_more.then(|| Processor::for_launch(&self.state))?,
-        };
-        pool.busy += 1;
-        Some(processor)
+        let has_more = self.has_more();
+        let index = pool.idle.iter().position(|processor| has_more || processor.has_blocks());
+        let idle = index.and_then(|index| pool.idle.remove(index));
+        (idle.is_some() || has_more).then(|| {
+            pool.busy += 1;
+            drop(pool);
+            idle.unwrap_or_else(|| Processor::for_launch(&self.state))
+        })
     }
 
     fn wind_up(&self, pool: &mut Pool) {
         pool.is_over = true;
+        self.state.kernel.thread_cost.store((pool.spent.as_nanos() * 1000 / self.threads().max(1)) as u64, Relaxed);
         pool.idle.drain(..).for_each(|processor| processor.retire(&self.state));
         if let Some(workspace) = &self.state.workspace {
             self.state.device.memory.free(workspace.allocation.base, None);

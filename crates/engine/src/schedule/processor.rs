@@ -47,28 +47,29 @@ impl Processor {
     pub(super) fn for_launch(launch: &LaunchState) -> Self {
         let shape = (launch.config.block, launch.config.dynamic_shared, launch.config.cluster_size());
         let mut idle = launch.kernel.idle_processors.lock();
-        idle.iter().rposition(|processor| processor.0.shape == shape).map(|index| idle.remove(index)).unwrap_or_else(
-            || {
-                let (resident, spare, learned) = (VecDeque::new(), VecDeque::new(), Learned::new(launch));
-                Self(Box::new(Contents {
-                    shape,
-                    learned,
-                    resident,
-                    spare,
-                    spare_shared: None,
-                    claimed: 0..0,
-                    finished: 0,
-                    waiting: 0,
-                    waited: 0,
-                }))
-            },
-        )
+        let kept = idle.iter().rposition(|processor| processor.0.shape == shape).map(|index| idle.remove(index));
+        drop(idle);
+        kept.unwrap_or_else(|| {
+            let (resident, spare, learned) = (VecDeque::new(), VecDeque::new(), Learned::new(launch));
+            Self(Box::new(Contents {
+                shape,
+                learned,
+                resident,
+                spare,
+                spare_shared: None,
+                claimed: 0..0,
+                finished: 0,
+                waiting: 0,
+                waited: 0,
+            }))
+        })
     }
 
     pub(super) fn retire(mut self, launch: &LaunchState) {
         if self.has_blocks() || self.0.learned.patterns.is_full() {
             return;
         }
+        self.0.claimed = 0..0;
         self.0.spare.truncate(1);
         self.0.spare.iter_mut().for_each(|block| block.observers.clear());
         self.0.learned.end_launch();
@@ -185,8 +186,7 @@ impl Contents {
         if self.claimed.is_empty() {
             let mut dispatch = launch.dispatch.lock();
             dispatch.finished += std::mem::take(&mut self.finished);
-            // Blocks that wait for their neighbours would wait for a whole batch.
-            self.claimed = dispatch.claim(if self.resident.len() + self.spare.len() > 1 { 1 } else { u64::MAX });
+            self.claimed = dispatch.claim(&self.claimed, !self.resident.is_empty());
         }
         let Some(position) = self.claimed.next() else { return false };
         let is_started = self.start_blocks(launch, position).is_some();

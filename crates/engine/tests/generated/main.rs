@@ -10,7 +10,7 @@ mod to_ptx;
 use std::sync::Arc;
 
 use warpcheck_engine::memory::{MemoryKind, Origin};
-use warpcheck_engine::{Device, Launch, LaunchConfig, Outcome, Program, Turn};
+use warpcheck_engine::{Device, Launch, LaunchConfig, Outcome, Program};
 
 use program::VARIABLES;
 
@@ -25,21 +25,10 @@ fn generated_kernels_agree_with_a_plain_evaluator() {
         let (ptx, blocks, threads) = (to_ptx::translate(&kernel), 3, block.iter().product::<u32>());
         let len = (blocks * threads) as usize * VARIABLES * 8;
         let output = device.memory.allocate(len as u64, MemoryKind::Device, Origin::default()).unwrap();
-        let config = LaunchConfig {
-            grid: [blocks, 1, 1],
-            block,
-            cluster: [1; 3],
-            dynamic_shared: 0,
-            parameters: output.allocation.base.to_le_bytes().into(),
-            is_cooperative: false,
-            seed: seed % 3,
-            workers: 1,
-        };
+        let config = LaunchConfig::plain(blocks, block, output.allocation.base.to_le_bytes().into(), seed % 3);
         let program = Program::link(vec![Arc::new(warpcheck_ptx::parse(&ptx).unwrap())], &device).unwrap();
         let launch = Launch::new(device.clone(), program.kernel("generated").unwrap(), config.clone(), Vec::new());
-        let last_turn =
-            std::iter::repeat_with(|| launch.work()).take(1000).find(|turn| matches!(turn, Turn::Finished(_)));
-        assert_eq!(last_turn, Some(Turn::Finished(Outcome::Completed)), "seed {seed}:\n{ptx}");
+        assert_eq!(launch.finish_within(1000), Some(Outcome::Completed), "seed {seed}:\n{ptx}");
 
         let mut bytes = vec![0; len];
         output.read(0, &mut bytes);

@@ -65,3 +65,12 @@ pub fn protect(addresses: Range<u64>, rights: Rights) {
         super::terminate(libc::SIGABRT);
     }
 }
+
+/// The allocator asks for huge pages, and clearing one takes longer than a short launch does. So the next `bytes` of
+/// its heap do without. The heap beyond is for large shadows, which gain by them.
+pub(crate) fn keep_heap_pages_small(bytes: usize) {
+    let block = Box::new(0u8);
+    let start = std::ptr::from_ref(&*block).addr() & !(PAGE as usize - 1);
+    // SAFETY: this advice changes no contents, whatever is mapped there.
+    unsafe { libc::madvise(start as *mut _, bytes, libc::MADV_NOHUGEPAGE) };
+}

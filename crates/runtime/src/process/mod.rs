@@ -17,7 +17,7 @@ pub(crate) use life::{
     attach, is_forked_from_user, is_own_thread, print, program_threads, spawn, thread_identity, watch,
 };
 pub use memory::HostMemory;
-pub(crate) use memory::{PAGE, Rights, protect};
+pub(crate) use memory::{PAGE, Rights, keep_heap_pages_small, protect};
 pub use objects::loaded_objects;
 pub use records::{reporter, settings};
 pub(crate) use sanitizer::{first_forbidden, object_near};

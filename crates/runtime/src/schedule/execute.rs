@@ -14,13 +14,9 @@ use warpcheck_report::{Place, Skip};
 use super::Grids;
 use super::queues::{Pace, Running, State};
 use crate::family::Family;
-use crate::function::volume;
 use crate::operation::Job;
 use crate::process::{self, reporter, settings};
 use crate::{Code, HostFunction, Runtime};
-
-/// A launch with fewer threads is left to one worker, until it turns out to be long.
-const THREADS_WORTH_WAKING_FOR: u64 = 4096;
 
 thread_local! {
     static IS_HOST_FUNCTION_THREAD: Cell<bool> = const { Cell::new(false) };
@@ -75,14 +71,11 @@ impl Runtime {
 
     fn start_launch(&self, work: &Arc<Work>, kernel: &Arc<Kernel>, config: LaunchConfig, is_checked: bool) {
         let recorder = if is_checked { self.begin_recorder(work, Some(kernel.clone())) } else { None };
-        let blocks = volume(config.grid);
-        let is_large = blocks > 1 && blocks.saturating_mul(volume(config.block)) >= THREADS_WORTH_WAKING_FOR;
         let observers = recorder.iter().map(|recorder| recorder.clone() as _).collect();
         let launch = self.new_launch(kernel, config, is_checked, Place::Host(work.stack.clone()), observers);
+        let helpers = launch.workers_worth_waking() - 1;
         self.set_running(work, Box::new(launch), recorder);
-        if is_large {
-            self.scheduler.wake_all_workers();
-        }
+        self.scheduler.bell.ring(helpers);
     }
 
     /// Adds the checks of a single launch to `observers`.
@@ -154,9 +147,9 @@ impl Runtime {
         let scheduler = &self.scheduler;
         let mut queues = scheduler.queues.lock();
         queues.end(moment);
-        scheduler.changes.fetch_add(1, Release);
+        scheduler.endings.fetch_add(1, Release);
         if !queues.is_empty() && (is_in_host_function() || !process::is_own_thread()) {
-            scheduler.wake_a_worker(&queues);
+            scheduler.bell.ring(1);
         }
         if queues.host.wake_at == 0 {
             queues.host.wake_at = u64::MAX;

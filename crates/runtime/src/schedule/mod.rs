@@ -1,5 +1,6 @@
 //! Runs what streams are given, on threads of its own: a kernel may wait for the host or for another stream.
 
+mod bell;
 mod execute;
 mod grids;
 mod monitor;
@@ -13,6 +14,7 @@ use std::sync::{Arc, LazyLock, Once};
 use parking_lot::{Condvar, Mutex};
 use warpcheck_checks::streams::{Clock, StreamKind, Work};
 
+use bell::Bell;
 pub(crate) use execute::is_in_host_function;
 pub(crate) use grids::Grids;
 use queues::Queues;
@@ -23,9 +25,9 @@ use crate::{Call, Result, Runtime, Stream};
 
 pub(crate) struct Scheduler {
     queues: Mutex<Queues>,
-    /// Grows whenever a worker may find something new to do, and whenever an operation ends.
-    changes: AtomicU64,
-    for_workers: Condvar,
+    /// Grows whenever an operation ends.
+    endings: AtomicU64,
+    bell: Bell,
     for_hosts: Condvar,
     /// Whether the only thread that submits is waiting for operations that are all ordered. They cannot race then.
     is_unrivalled: Arc<AtomicBool>,
@@ -43,8 +45,8 @@ impl Scheduler {
     pub fn new() -> Self {
         Self {
             queues: Mutex::new(Queues::new()),
-            changes: AtomicU64::new(0),
-            for_workers: Condvar::new(),
+            endings: AtomicU64::new(0),
+            bell: Bell::default(),
             for_hosts: Condvar::new(),
             is_unrivalled: Arc::default(),
             threads_started: Once::new(),
@@ -84,11 +86,13 @@ impl Scheduler {
 impl Runtime {
     pub(crate) fn enqueue(&'static self, stream: &Stream, call: Call, after: Option<&Clock>, job: Job) -> Arc<Work> {
         let scheduler = &self.scheduler;
-        scheduler.threads_started.call_once(|| self.start_threads());
+        self.start_threads();
         let mut queues = self.lock_with_room();
         let work = queues.push(stream, call, after, job);
-        if !queues.is_empty() {
-            scheduler.wake_a_worker(&queues);
+        // Otherwise it is taken up by whoever ends what it waits for.
+        if !queues.is_empty() && queues.is_ready(&work) {
+            drop(queues);
+            scheduler.bell.ring(1);
         }
         work
     }

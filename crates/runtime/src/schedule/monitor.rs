@@ -73,7 +73,6 @@ impl Runtime {
         for running in running {
             self.or_fail(running.work.moment, || running.launch.stop(reason));
         }
-        let _queues = self.scheduler.queues.lock();
         self.scheduler.wake_all_workers();
     }
 

@@ -47,7 +47,6 @@ pub(super) struct Queues {
 
     /// Set by the first launch that fails. Later operations are dropped.
     pub failure: Option<Code>,
-    pub is_a_worker_spinning: bool,
     pub host: Host,
 }
 
@@ -244,7 +243,7 @@ impl Queues {
         self.first_tasks().filter(|task| self.is_ready(&task.work))
     }
 
-    fn is_ready(&self, work: &Work) -> bool {
+    pub fn is_ready(&self, work: &Work) -> bool {
         work.clock.latest().all(|moment| moment == work.moment || self.ended.includes(moment))
     }
 

@@ -1,6 +1,6 @@
 //! How host threads wait for operations, and what they learn by it.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
@@ -49,7 +49,7 @@ impl Runtime {
         scheduler.note_rivals(&queues, clock);
         queues.host.blocked_threads += 1;
         if !queues.ended.covers(clock) {
-            scheduler.spin(&mut queues, scheduler.changes.load(Acquire));
+            scheduler.spin(&mut queues);
         }
         while let Some(next) = clock.latest().filter(|&it| !queues.ended.includes(it)).map(|it| it.sequence).min() {
             queues.host.wake_at = queues.host.wake_at.min(next);

@@ -1,108 +1,89 @@
 //! The threads that take operations from the queues.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::Acquire;
 use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 use warpcheck_engine::Turn;
 
+use super::bell::{LONGEST_SPIN, spin_until};
 use super::queues::{Pick, Queues, Running, State};
 use super::{Scheduler, worker_count};
 use crate::{Runtime, process};
 
-/// About twice what it costs to sleep and be woken.
-const LONGEST_SPIN: Duration = Duration::from_micros(50);
+/// A worker touches a little of each of many parts of the heap, which together span about this much.
+const SMALL_HEAP_OF_WORKER: usize = 6 << 20;
 /// A stalled launch is tried less and less often, but at least this often.
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
 impl Runtime {
-    pub(super) fn start_threads(&'static self) {
-        for _ in 0..worker_count() {
-            process::spawn("warpcheck-worker", move || self.work());
-        }
-        process::spawn("warpcheck-monitor", move || self.monitor());
+    /// Only the first call does anything.
+    pub(crate) fn start_threads(&'static self) {
+        self.scheduler.threads_started.call_once(|| {
+            process::keep_heap_pages_small(SMALL_HEAP_OF_WORKER * worker_count());
+            for _ in 0..worker_count() {
+                process::spawn("warpcheck-worker", move || self.work());
+            }
+            process::spawn("warpcheck-monitor", move || self.monitor());
+        });
     }
 
     fn work(&'static self) {
-        let scheduler = &self.scheduler;
+        let mut latest = None;
         loop {
-            let mut queues = scheduler.queues.lock();
-            let seen = scheduler.changes.load(Acquire);
-            let Some(pick) = queues.pick() else {
-                scheduler.rest(queues, seen);
-                continue;
+            let pick = self.scheduler.queues.lock().pick();
+            let pause = match pick {
+                Some(Pick::Start(work, job)) => {
+                    self.start_job(work, job);
+                    // Freeing a launch's shadow takes a while, so the next launch has been started first.
+                    latest = None;
+                    continue;
+                }
+                Some(Pick::Continue(running)) => self.take_turn(latest.insert(running)),
+                None => Some(Duration::MAX),
             };
-            drop(queues);
-            match pick {
-                Pick::Start(work, job) => self.start_job(work, job),
-                Pick::Continue(running) => self.take_turn(&running, seen),
+            if let Some(pause) = pause {
+                latest = None;
+                self.scheduler.bell.wait(pause);
             }
         }
     }
 
-    fn take_turn(&'static self, running: &Arc<Running>, seen: u64) {
-        let scheduler = &self.scheduler;
-        let turn = match self.or_fail(running.work.moment, || running.launch.work()) {
-            Some(Turn::Finished(outcome)) => return self.end_launch(running, outcome),
-            Some(turn) => turn,
-            None => return,
-        };
-        let mut queues = scheduler.queues.lock();
-        let Some(State::Running(_, pace)) = queues.state(running.work.moment) else { return };
+    /// Returns how long to wait for a call, if there is nothing to do at once.
+    fn take_turn(&'static self, running: &Arc<Running>) -> Option<Duration> {
+        let turn = self.or_fail(running.work.moment, || running.launch.work())?;
+        if let Turn::Finished(outcome) = turn {
+            self.end_launch(running, outcome);
+            return None;
+        }
+        let mut queues = self.scheduler.queues.lock();
+        let Some(State::Running(_, pace)) = queues.state(running.work.moment) else { return None };
         match (turn, pace.stalled_since) {
             (Turn::Progressed, _) => {
                 pace.progressed_turns += 1;
                 pace.stalled_since = None;
-                scheduler.wake_all_workers();
             }
-            (Turn::Stalled, None) => {
-                pace.stalled_since = Some(Instant::now());
-                scheduler.wake_all_workers();
-            }
+            (Turn::Stalled, None) => pace.stalled_since = Some(Instant::now()),
             (_, Some(since)) => {
-                let pause = (since.elapsed() / 16).min(LONGEST_PAUSE);
-                if pause > LONGEST_SPIN && scheduler.changes.load(Acquire) == seen {
-                    scheduler.for_workers.wait_for(&mut queues, pause);
-                }
+                return Some((since.elapsed() / 16).min(LONGEST_PAUSE)).filter(|&pause| pause > LONGEST_SPIN);
             }
-            _ => scheduler.rest(queues, seen),
+            _ => return Some(Duration::MAX),
         }
+        drop(queues);
+        self.scheduler.wake_all_workers();
+        None
     }
 }
 
 impl Scheduler {
-    /// Takes the lock's contents as proof that it is held, so that no worker is just about to sleep.
-    pub(super) fn wake_a_worker(&self, queues: &Queues) {
-        self.changes.fetch_add(1, Release);
-        if !queues.is_a_worker_spinning {
-            self.for_workers.notify_one();
-        }
-    }
-
     pub(super) fn wake_all_workers(&self) {
-        self.changes.fetch_add(1, Release);
-        self.for_workers.notify_all();
+        self.bell.ring(worker_count());
     }
 
-    /// Returns when something has changed since `seen`. One worker stays awake a little, for the next tiny launch.
-    fn rest(&self, mut queues: MutexGuard<'_, Queues>, seen: u64) {
-        if !queues.is_a_worker_spinning {
-            queues.is_a_worker_spinning = true;
-            self.spin(&mut queues, seen);
-            queues.is_a_worker_spinning = false;
-        }
-        if self.changes.load(Acquire) == seen {
-            self.for_workers.wait(&mut queues);
-        }
-    }
-
-    pub(super) fn spin(&self, queues: &mut MutexGuard<'_, Queues>, seen: u64) {
-        MutexGuard::unlocked(queues, || {
-            let start = Instant::now();
-            while self.changes.load(Acquire) == seen && start.elapsed() < LONGEST_SPIN {
-                std::hint::spin_loop();
-            }
-        });
+    /// Returns soon, and at once when an operation ends.
+    pub(super) fn spin(&self, queues: &mut MutexGuard<'_, Queues>) {
+        let seen = self.endings.load(Acquire);
+        MutexGuard::unlocked(queues, || spin_until(|| self.endings.load(Acquire) != seen));
     }
 }

@@ -10,6 +10,7 @@ use warpcheck_engine::{Barrier, Mask, Synchronisation};
 
 use super::judge::{Judge, Race, Verdict};
 use super::order::BlockOrder;
+use super::owners::Logged;
 use super::record::Record;
 use super::shared::SharedShadow;
 
@@ -108,7 +109,7 @@ impl CopiesInFlight {
         self.words.resize(self.words.len().max(array as usize + 1), Vec::new());
         let words = &mut self.words[array as usize];
         words.resize(words.len().max((access.hull.end / WORD) as usize), 0);
-        let mut offsets = vec![0; access.lanes.last_lane().map_or(0, |last| last + 1)];
+        let mut offsets = vec![0; access.lanes.last_lane().map_or(0, |last| last / 32 * 32 + 32)];
         for lane in access.lanes.lanes() {
             offsets[lane] = access.spread.offset(lane);
             words[words_of(access.offset(lane), access.size)]
@@ -158,7 +159,7 @@ impl Flight {
             let (stamp, spread) = (Record { time: order.now, ..self.stamp }, Spread::Scattered(&self.offsets));
             match order.sharing_cluster() {
                 Some(cluster) => cluster.add(self.array, stamp, self.hull.start, spread, lanes),
-                None => shadow.add(self.array, stamp, self.hull.clone(), spread, lanes),
+                None => shadow.add(self.array, Logged { stamp, hull: self.hull.clone(), spread, lanes }, order),
             }
         }
     }

@@ -10,16 +10,18 @@ use smallvec::SmallVec;
 use super::judge::Judge;
 use super::record::{Class, Classes, PAGE, Record};
 
-const LINE: u32 = 64;
+pub(super) const LINE: u32 = 64;
 const LINES: usize = PAGE as usize / LINE as usize;
-/// A page with more records than this is split into lines.
-const MOST_IN_PAGE: usize = 20;
+/// A page with more records than this is split into lines, or with more than [`MOST_SHORT`] if most are short.
+const MOST_IN_PAGE: usize = 72;
+const MOST_SHORT: usize = 20;
 const KEPT_READERS: usize = 96;
 /// Beyond this a line loses one of its older records.
 const MOST_IN_LINE: usize = 320;
 
 pub(super) enum Page {
-    Whole(Vec<Record>),
+    /// With a bit for each line that a record has touched.
+    Whole(Vec<Record>, u64),
     Lines(Box<[Line; LINES]>),
 }
 
@@ -34,7 +36,7 @@ pub(super) struct Line {
 
 impl Default for Page {
     fn default() -> Self {
-        Self::Whole(Vec::new())
+        Self::Whole(Vec::new(), 0)
     }
 }
 
@@ -42,22 +44,22 @@ impl Page {
     /// Judges an access against the history, and adds it. Without a judge it is only added.
     #[inline]
     pub fn add(&mut self, page: usize, new: Record, mut judge: Option<&mut Judge<'_, '_>>) {
+        if self.is_scattered(&new) || matches!(self, Self::Whole(records, _) if records.len() == MOST_IN_PAGE) {
+            self.split();
+        }
         match self {
-            Self::Whole(records) => {
-                if let Some(judge) = judge {
+            Self::Whole(records, touched) => {
+                let (first, last) = (u32::from(new.start) / LINE, (u32::from(new.end) - 1) / LINE);
+                let lines = u64::MAX << first & u64::MAX >> (LINES as u32 - 1).saturating_sub(last);
+                if let Some(judge) = judge.filter(|_| *touched & lines != 0) {
                     let (rivals, kept) = Rivals::among(page, records, &new, judge);
                     records.truncate(kept);
                     if rivals.are_enough && !judge.keeps_readers {
                         return;
                     }
                 }
-                if records.capacity() == 0 {
-                    records.reserve_exact(4);
-                }
+                *touched |= lines;
                 records.push(new);
-                if records.len() > MOST_IN_PAGE {
-                    self.split();
-                }
             }
             Self::Lines(lines) => {
                 for_each_line(&new, |line, part| lines[line].add(page, part, judge.as_deref_mut()));
@@ -65,9 +67,26 @@ impl Page {
         }
     }
 
+    /// Whether the page is whole, and would have too many short records with this one.
+    #[inline]
+    pub fn is_scattered(&self, new: &Record) -> bool {
+        let are_short = |records: &[Record]| records.iter().filter(|it| it.is_short()).count() * 2 > records.len();
+        new.is_short() && matches!(self, Self::Whole(records, _) if records.len() >= MOST_SHORT && are_short(records))
+    }
+
+    pub fn for_each_record(&self, visit: impl FnMut(&Record)) {
+        match self {
+            Self::Whole(records, _) => records.iter().for_each(visit),
+            Self::Lines(lines) => lines.iter().flat_map(|line| &line.records).for_each(visit),
+        }
+    }
+
     pub fn clear(&mut self) {
         match self {
-            Self::Whole(records) => records.clear(),
+            Self::Whole(records, touched) => {
+                records.clear();
+                *touched = 0;
+            }
             // A page that was split once is likely to need it again.
             Self::Lines(lines) => lines.iter_mut().for_each(|line| {
                 line.records.clear();
@@ -79,15 +98,13 @@ impl Page {
     #[cold]
     fn split(&mut self) {
         let mut lines = Box::new(std::array::from_fn::<Line, LINES, _>(|_| Line::default()));
-        if let Self::Whole(records) = self {
-            records.iter().for_each(|record| for_each_line(record, |line, part| lines[line].push(part)));
-        }
+        self.for_each_record(|record| for_each_line(record, |line, part| lines[line].push(part)));
         *self = Self::Lines(lines);
     }
 }
 
 #[inline(always)]
-fn for_each_line(record: &Record, mut visit: impl FnMut(usize, Record)) {
+pub(super) fn for_each_line(record: &Record, mut visit: impl FnMut(usize, Record)) {
     let (first, last) = (u32::from(record.start) / LINE, (u32::from(record.end) - 1) / LINE);
     if first == last {
         return visit(first as usize % LINES, *record);

@@ -67,25 +67,38 @@ impl Judge<'_, '_> {
     /// Visits the access as records, each with its page, after judging the lanes within each against one another.
     #[inline(always)]
     pub fn for_each_record(&mut self, mut visit: impl FnMut(&mut Self, usize, Record)) {
+        self.for_each_part(|judge, stamp, spread, lanes| judge.for_each_record_of(stamp, spread, lanes, &mut visit));
+    }
+
+    /// Visits the lanes that write, and those that only read.
+    #[inline(always)]
+    pub fn for_each_part(&mut self, mut visit: impl FnMut(&mut Self, Record, Spread<'_>, &Mask)) {
         let (access, stamp) = (self.access, self.stamp());
-        let mut visit_lanes = |lanes: &Mask, stamp: Record, spread: Spread<'_>| {
-            spread.for_each_run(lanes, |mut run| {
-                run.offset += access.hull.start;
-                stamp.for_each_page(run, |page, record| {
-                    if record.stride == 0 && record.count > 1 && record.class == Class::Write {
-                        self.judge_within(page, &record);
-                    }
-                    visit(self, page, record);
-                });
-            });
-        };
         if access.kind != AccessKind::Atomic || access.writers.is(access.lanes) {
-            return visit_lanes(access.lanes, stamp, access.spread);
+            return visit(self, stamp, access.spread, access.lanes);
         }
-        let spread = access.spread.by_lane();
         for (lanes, writes) in [(*access.writers, true), (access.lanes.without(access.writers), false)] {
-            visit_lanes(&lanes, Record { class: Class::of(access, writes), ..stamp }, spread);
+            visit(self, Record { class: Class::of(access, writes), ..stamp }, access.spread.by_lane(), &lanes);
         }
+    }
+
+    #[inline(always)]
+    pub fn for_each_record_of(
+        &mut self,
+        stamp: Record,
+        spread: Spread<'_>,
+        lanes: &Mask,
+        mut visit: impl FnMut(&mut Self, usize, Record),
+    ) {
+        spread.for_each_run(lanes, |mut run| {
+            run.offset += self.access.hull.start;
+            stamp.for_each_page(run, |page, record| {
+                if record.stride == 0 && record.count > 1 && record.class == Class::Write {
+                    self.judge_within(page, &record);
+                }
+                visit(self, page, record);
+            });
+        });
     }
 
     /// Reports a race between the two, and says whether `new` can stand for `old` from now on where they overlap.

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
@@ -22,19 +23,48 @@ thread_local! {
 pub(super) struct Knowledge(Option<Arc<Node>>);
 
 enum Node {
-    /// `threads` is by lane, and may be short. A thread's time is the greater of its entry and `all`.
-    Block {
-        block: u32,
-        all: u32,
-        threads: Box<[u32]>,
-    },
+    Block(u32, Times),
     Branch([Knowledge; FAN_OUT]),
 }
 
+/// A thread's time is the greater of `all` and its own, which only the threads from `first` on may have.
+struct Times {
+    all: u32,
+    first: usize,
+    own: Box<[u32]>,
+}
+
+impl Times {
+    #[inline]
+    fn of(&self, thread: usize) -> u32 {
+        self.own.get(thread.wrapping_sub(self.first)).map_or(self.all, |&own| own.max(self.all))
+    }
+
+    fn threads(&self) -> Range<usize> {
+        self.first..self.first + self.own.len()
+    }
+
+    fn is_within(&self, other: &Self) -> bool {
+        self.all <= other.all && self.threads().all(|thread| self.of(thread) <= other.of(thread))
+    }
+}
+
+/// The least range that holds both.
+pub(super) fn span(one: Range<usize>, other: Range<usize>) -> Range<usize> {
+    match (one.is_empty(), other.is_empty()) {
+        (true, _) => other,
+        (_, true) => one,
+        _ => one.start.min(other.start)..one.end.max(other.end),
+    }
+}
+
 impl Knowledge {
-    pub fn of_block(block: u32, all: u32, mut threads: Vec<u32>) -> Self {
-        threads.truncate(threads.iter().rposition(|&time| time > all).map_or(0, |last| last + 1));
-        Self((all > 0 || !threads.is_empty()).then(|| Arc::new(Node::Block { block, all, threads: threads.into() })))
+    /// All of a block's threads have the time `all`, or the one that `own` gives to those in `threads` if it is later.
+    pub fn of_block(block: u32, all: u32, threads: Range<usize>, own: impl Fn(usize) -> u32) -> Self {
+        let first = threads.clone().find(|&thread| own(thread) > all).unwrap_or(threads.end);
+        let end = (first..threads.end).rfind(|&thread| own(thread) > all).map_or(first, |last| last + 1);
+        let times = || Times { all, first, own: (first..end).map(own).collect() };
+        Self((all > 0 || first < end).then(|| Arc::new(Node::Block(block, times()))))
     }
 
     #[inline]
@@ -55,10 +85,8 @@ impl Knowledge {
         loop {
             match node.0.as_deref() {
                 None => return false,
-                Some(Node::Block { block, all, threads }) => {
-                    return *block == wanted
-                        && (time < *all
-                            || thread.and_then(|thread| threads.get(thread)).is_some_and(|&own| time < own));
+                Some(Node::Block(block, times)) => {
+                    return *block == wanted && time < thread.map_or(times.all, |thread| times.of(thread));
                 }
                 Some(Node::Branch(children)) => {
                     (node, digits) = (&children[digits as usize % FAN_OUT], digits >> DIGIT_BITS)
@@ -82,27 +110,16 @@ impl Knowledge {
         if self.is(other) {
             return other.clone();
         }
-        if let (
-            Node::Block { block, all, threads },
-            Node::Block { block: their_block, all: their_all, threads: their_threads },
-        ) = (ours, theirs)
+        if let (Node::Block(block, ours), Node::Block(their_block, theirs)) = (ours, theirs)
             && block == their_block
         {
-            let ours = |thread: usize| threads.get(thread).map_or(*all, |&own| own.max(*all));
-            let theirs = |thread: usize| their_threads.get(thread).map_or(*their_all, |&own| own.max(*their_all));
-            // The last index stands for all the threads beyond.
-            let lanes = 0..=threads.len().max(their_threads.len());
-            return match (
-                lanes.clone().all(|lane| ours(lane) <= theirs(lane)),
-                lanes.clone().all(|lane| ours(lane) >= theirs(lane)),
-            ) {
-                (true, _) => other.clone(),
-                (_, true) => self.clone(),
-                _ => Self::of_block(
-                    *block,
-                    *all.max(their_all),
-                    lanes.map(|lane| ours(lane).max(theirs(lane))).collect(),
-                ),
+            let later = |thread| ours.of(thread).max(theirs.of(thread));
+            return if ours.is_within(theirs) {
+                other.clone()
+            } else if theirs.is_within(ours) {
+                self.clone()
+            } else {
+                Self::of_block(*block, ours.all.max(theirs.all), span(ours.threads(), theirs.threads()), later)
             };
         }
         let index =
@@ -139,7 +156,7 @@ impl Knowledge {
         static NOTHING: Knowledge = Knowledge(None);
         match self.0.as_deref() {
             Some(Node::Branch(children)) => &children[digit],
-            Some(Node::Block { block, .. }) if (block >> shift) as usize % FAN_OUT == digit => self,
+            Some(Node::Block(block, _)) if (block >> shift) as usize % FAN_OUT == digit => self,
             _ => &NOTHING,
         }
     }

@@ -7,13 +7,17 @@
 //!
 //! What it can miss: see `history` for the bound on remembered readers, and `docs/races.md`.
 
+mod cells;
+mod closeness;
 mod cluster;
 mod copies;
 mod global;
 mod history;
 mod judge;
 mod knowledge;
+mod marks;
 mod order;
+mod owners;
 mod record;
 mod releases;
 mod shared;
@@ -91,12 +95,19 @@ impl BlockRaces {
         if is_strong && access.kind != AccessKind::Write {
             self.releases.read(&launch.releases, &mut self.order, access);
         }
+        let shadow = match access.target {
+            Target::Global(buffer) => self.global.get(&launch.shadow, &buffer.allocation, access),
+            Target::Shared(_) => None,
+        };
+        if is_strong && (shadow.is_some() || matches!(access.target, Target::Shared(_))) {
+            self.releases.note_sightings(&self.order, access);
+        }
         let keeps_readers = scene.kernel.has_fences || scene.kernel.has_partial_barriers;
         let judge =
             &mut Judge { order: &self.order, releases: &self.releases, access, keeps_readers, races: &mut self.races };
         match access.target {
-            Target::Global(buffer) => {
-                if let Some(shadow) = self.global.get(&launch.shadow, buffer, access.kind != AccessKind::Read) {
+            Target::Global(_) => {
+                if let Some(shadow) = shadow {
                     if access.kind == AccessKind::Write {
                         self.storer.begin();
                     }
@@ -123,7 +134,7 @@ impl BlockRaces {
 
     pub fn ignores_plain_reads(&mut self, launch: &LaunchRaces, target: Target<'_>, is_quiet: bool) -> bool {
         match target {
-            Target::Global(buffer) => self.global.get(&launch.shadow, buffer, false).is_none(),
+            Target::Global(buffer) => self.global.is_only_read(&launch.shadow, &buffer.allocation),
             Target::Shared(_) => is_quiet,
         }
     }

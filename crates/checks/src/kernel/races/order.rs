@@ -1,12 +1,13 @@
 //! What each thread of a block knows to have happened before its next access.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warpcheck_engine::{Barrier, Mask, Scope, Synchronisation};
 
 use super::cluster::ClusterRaces;
-use super::knowledge::Knowledge;
+use super::knowledge::{Knowledge, span};
 
 /// Indices for things that are kept for each scope. The last is used only in a launch with clusters.
 pub(super) const BLOCK: usize = 0;
@@ -26,6 +27,8 @@ pub(super) struct BlockOrder {
     /// By lane, once any is needed. Only the lanes in `informed` have anything.
     own: Vec<View>,
     informed: Mask,
+    /// By scope, whether any view may have something that is fenced.
+    has_fenced: [bool; SCOPES],
     threads: usize,
     barriers: FxHashMap<Barrier, Phases>,
     pub cluster: Option<Arc<ClusterRaces>>,
@@ -71,7 +74,7 @@ impl View {
 
 impl BlockOrder {
     pub fn new(threads: usize) -> Self {
-        let (common, own, informed, barriers) = Default::default();
+        let (common, own, informed, has_fenced, barriers) = Default::default();
         Self {
             block: 0,
             now: 0,
@@ -80,6 +83,7 @@ impl BlockOrder {
             common,
             own,
             informed,
+            has_fenced,
             threads,
             barriers,
             cluster: None,
@@ -88,7 +92,7 @@ impl BlockOrder {
 
     pub fn begin(&mut self, block: u32) {
         (self.block, self.now, self.floor, self.warp_floors) = (block, 0, 0, [0; 32]);
-        self.common = View::default();
+        (self.common, self.has_fenced) = Default::default();
         self.forget_own_views();
         self.barriers.clear();
     }
@@ -122,6 +126,11 @@ impl BlockOrder {
     #[inline]
     pub fn have_warps_met(&self, warps: impl IntoIterator<Item = usize>, time: u32) -> bool {
         warps.into_iter().all(|warp| time < self.warp_floors[warp % 32])
+    }
+
+    #[inline]
+    pub fn warp_floor(&self, warp: usize) -> u32 {
+        self.warp_floors[warp % 32]
     }
 
     /// Whether the access would happen before, had the thread run a fence.
@@ -163,6 +172,7 @@ impl BlockOrder {
             }),
             Synchronisation::Depart { lanes, barrier } => {
                 let view = self.at_barrier(barrier, |phases| phases.completed.clone());
+                (0..SCOPES).for_each(|scope| self.has_fenced[scope] |= !view.fenced[scope].is_empty());
                 if lanes.count() as usize == self.threads { self.common.learn(&view) } else { self.share(lanes, &view) }
             }
             Synchronisation::DepartRelaxed { lanes, barrier } => {
@@ -186,8 +196,16 @@ impl BlockOrder {
         self.share(lanes, &view);
     }
 
+    #[inline]
+    pub fn may_release(&self, scope: usize, is_release: bool) -> bool {
+        is_release || self.has_fenced[scope]
+    }
+
     /// What a strong write by `lanes` releases to a scope.
     pub fn released_by(&self, lanes: &Mask, scope: usize, is_release: bool) -> Knowledge {
+        if !self.may_release(scope, is_release) {
+            return Knowledge::default();
+        }
         let gathered = self.gather(lanes);
         let mut released = if is_release { self.past_of(lanes, lanes) } else { gathered.fenced[scope].clone() };
         let more = if is_release { [&gathered.known, &self.common.known] } else { [&self.common.fenced[scope]; 2] };
@@ -235,6 +253,7 @@ impl BlockOrder {
     fn fence(&mut self, lanes: &Mask, scope: Scope, acquires: bool, releases: bool) {
         self.inform(lanes);
         let [acquired, released] = [acquires, releases].map(|does| if does { self.within(scope) } else { &[] });
+        released.iter().for_each(|&scope| self.has_fenced[scope] = true);
         // Neighbouring lanes nearly always hold the same, so the work is done once for each stretch of them.
         let mut last: Option<(usize, View, View)> = None;
         for lane in lanes.lanes() {
@@ -261,14 +280,15 @@ impl BlockOrder {
     /// What the floors give the warps of `floors_of`, and all that `lanes` have done themselves.
     fn past_of(&self, floors_of: &Mask, lanes: &Mask) -> Knowledge {
         if lanes.count() as usize == self.threads {
-            return Knowledge::of_block(self.block, self.now + 1, Vec::new());
+            return Knowledge::of_block(self.block, self.now + 1, 0..0, |_| 0);
         }
-        let warps = || floors_of.warps().filter(|&warp| self.warp_floors[warp] > self.floor);
-        let len = warps().last().map_or(0, |warp| warp * 32 + 32).max(lanes.last_lane().map_or(0, |last| last + 1));
-        let mut times = vec![0; len];
-        warps().for_each(|warp| times[warp * 32..][..32].fill(self.warp_floors[warp]));
-        lanes.lanes().for_each(|lane| times[lane] = self.now + 1);
-        Knowledge::of_block(self.block, self.floor, times)
+        let warps = floors_of.warps().filter(|&warp| self.warp_floors[warp] > self.floor);
+        let threads = warps.map(|warp| warp * 32..warp * 32 + 32).fold(span_of(lanes), span);
+        Knowledge::of_block(self.block, self.floor, threads, |lane| match lanes.contains(lane) {
+            true => self.now + 1,
+            false if floors_of.word(lane / 32) != 0 => self.warp_floors[lane / 32],
+            false => 0,
+        })
     }
 
     /// The lanes' own views as one.
@@ -286,9 +306,8 @@ impl BlockOrder {
             .copied()
             .filter(|&scope| lanes.lanes().any(|lane| self.own[lane].fenced_until[scope] > 0))
         {
-            let mut times = vec![0; lanes.last_lane().map_or(0, |last| last + 1)];
-            lanes.lanes().for_each(|lane| times[lane] = self.own[lane].fenced_until[scope]);
-            all.fenced[scope].learn(&Knowledge::of_block(self.block, 0, times));
+            let until = |lane| if lanes.contains(lane) { self.own[lane].fenced_until[scope] } else { 0 };
+            all.fenced[scope].learn(&Knowledge::of_block(self.block, 0, span_of(&lanes), until));
         }
         all
     }
@@ -324,4 +343,8 @@ impl BlockOrder {
     fn views(&self, thread: usize) -> impl Iterator<Item = &View> {
         std::iter::once(&self.common).chain(self.own.get(thread))
     }
+}
+
+fn span_of(lanes: &Mask) -> Range<usize> {
+    lanes.first_lane().unwrap_or(0)..lanes.last_lane().map_or(0, |last| last + 1)
 }

@@ -9,7 +9,7 @@ use warpcheck_engine::{Access, AccessKind, Scope, Site};
 pub(super) const PAGE: u64 = 4096;
 
 /// What matters to a conflict about an access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Class {
     Read,
     Write,
@@ -68,6 +68,11 @@ impl Class {
     #[inline]
     pub fn is_volatile_exchange(self, other: Self) -> bool {
         matches!((self, other), (Self::VolatileRead, Self::VolatileWrite) | (Self::VolatileWrite, Self::VolatileRead))
+    }
+
+    #[inline]
+    pub fn is_volatile(self) -> bool {
+        matches!(self, Self::VolatileRead | Self::VolatileWrite)
     }
 
     /// Whether unordered accesses of the two classes can be a race.
@@ -178,6 +183,12 @@ impl Record {
         self.start < other.end && other.start < self.end
     }
 
+    /// Whether it is of too few lanes to be worth a record.
+    #[inline]
+    pub fn is_short(&self) -> bool {
+        self.count <= 2
+    }
+
     /// The warp of all the threads, if they are in one.
     #[inline]
     pub fn warp(&self) -> Option<usize> {
@@ -259,7 +270,7 @@ impl Record {
     }
 
     #[inline(always)]
-    fn with_lanes(&self, thread: u32, count: u32, start: u32) -> Self {
+    pub fn with_lanes(&self, thread: u32, count: u32, start: u32) -> Self {
         let end = start + (count - 1) * u32::from(self.stride) + u32::from(self.size);
         Self { thread: thread as u16, count: count as u16, start: start as u16, end: end as u16, ..*self }
     }

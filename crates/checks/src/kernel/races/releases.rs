@@ -48,9 +48,6 @@ impl BlockReleases {
 
     pub fn read(&mut self, launch: &LaunchReleases, order: &mut BlockOrder, access: &Access<'_>) {
         let strength = access.strength;
-        if strength.is_flag || strength.is_observed && access.kind == AccessKind::Atomic {
-            self.note_sightings(order, access);
-        }
         let sees_device = is_device_wide(access) && launch.is_used.load(Acquire);
         let cluster = cluster_in_scope(order, access);
         if !sees_device && cluster.is_none() && self.by_location.is_empty() {
@@ -79,6 +76,13 @@ impl BlockReleases {
                 table.entry(location).or_default().learn(&released);
             }
         };
+        let matters = |scope, has_any: bool| {
+            order.may_release(scope, access.strength.releases) || has_any && access.kind == AccessKind::Write
+        };
+        let matters_to_device = is_device_wide(access) && matters(DEVICE, launch.is_used.load(Acquire));
+        if !matters(BLOCK, !self.by_location.is_empty()) && !matters_to_device && order.cluster.is_none() {
+            return order.tick();
+        }
         for_each_location(access, access.writers, |location, lanes| {
             publish(&mut self.by_location, location, order.released_by(lanes, BLOCK, access.strength.releases));
             if let Some(cluster) = cluster_in_scope(order, access) {
@@ -88,7 +92,7 @@ impl BlockReleases {
                     order.released_by(lanes, CLUSTER, access.strength.releases),
                 );
             }
-            if is_device_wide(access) {
+            if matters_to_device {
                 let released = order.released_by(lanes, DEVICE, access.strength.releases);
                 if !released.is_empty() {
                     launch.is_used.store(true, Release);
@@ -117,7 +121,14 @@ impl BlockReleases {
         })
     }
 
-    fn note_sightings(&mut self, order: &BlockOrder, access: &Access<'_>) {
+    #[inline]
+    pub fn note_sightings(&mut self, order: &BlockOrder, access: &Access<'_>) {
+        if access.strength.is_flag || access.strength.is_observed && access.kind == AccessKind::Atomic {
+            self.add_sightings(order, access);
+        }
+    }
+
+    fn add_sightings(&mut self, order: &BlockOrder, access: &Access<'_>) {
         // A counter has one address. Atomics that are spread out are seldom reset, and too many to remember.
         if access.hull.end - access.hull.start > u64::from(access.size) && access.lanes.count() > 32 {
             return;

@@ -1,42 +1,35 @@
 //! The history of a block's shared memory since its last barrier.
 //!
 //! Between two barriers an array is mostly either only read, or accessed by each thread at its own places. So accesses
-//! are just logged, and compared as wholes. Only when two may really touch each other is the log replayed into pages.
+//! are just logged, and compared as wholes. Irregular ones are compared through `owners`. Only when two may really
+//! touch each other is the log replayed into pages.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use warpcheck_engine::Mask;
 use warpcheck_engine::memory::{Layout, Spread};
+use warpcheck_engine::{Access, Mask};
 
+use super::closeness::{Closeness, Closenesses};
 use super::history::Page;
 use super::judge::Judge;
+use super::order::BlockOrder;
+use super::owners::{Logged, Owners};
 use super::record::{Class, Classes, Record};
 
 /// Beyond these, the log costs more than pages do.
 const MOST_ENTRIES: usize = 8192;
 const MOST_OFFSETS: usize = 1 << 18;
+/// From here on, scattered accesses that add nothing are left out.
+const MANY_OFFSETS: usize = 1 << 16;
 const MOST_COMPARED: usize = 192;
 const MOST_LAYOUTS: usize = 24;
 /// Once a log is no longer short, a loop's accesses are looked for among the latest entries.
 const SHORT_LOG: usize = 32;
 const RECENT: usize = 6;
 
-/// How far apart the threads can be that touch one byte in two accesses.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Closeness {
-    Thread,
-    Warp,
-    Block,
-}
-
-/// For pairs of regular accesses, by their layouts, distance and sizes.
-type Closenesses = FxHashMap<(u64, u64, i64, u8, u8), Closeness>;
-
 pub(super) struct SharedShadow {
     arrays: Vec<ArrayShadow>,
-    closenesses: Closenesses,
 }
 
 #[derive(Default)]
@@ -49,6 +42,9 @@ struct ArrayShadow {
     offsets: Vec<u32>,
     classes: Classes,
     is_used: bool,
+    /// The whole log is in `owners` too.
+    is_owned: bool,
+    owners: Owners,
     is_paged: bool,
     pages: Vec<Page>,
 }
@@ -67,10 +63,7 @@ enum Lanes {
 
 impl SharedShadow {
     pub fn new(arrays: usize) -> Self {
-        Self {
-            arrays: std::iter::repeat_with(ArrayShadow::default).take(arrays).collect(),
-            closenesses: FxHashMap::default(),
-        }
+        Self { arrays: std::iter::repeat_with(ArrayShadow::default).take(arrays).collect() }
     }
 
     #[inline]
@@ -80,7 +73,7 @@ impl SharedShadow {
             if std::mem::take(&mut array.is_paged) {
                 array.pages.iter_mut().for_each(Page::clear);
             }
-            (array.classes, array.is_used) = (Classes::default(), false);
+            (array.classes, array.is_used, array.is_owned) = (Classes::default(), false, false);
         }
     }
 
@@ -88,18 +81,24 @@ impl SharedShadow {
     pub fn access(&mut self, array: u32, judge: &mut Judge<'_, '_>) {
         let (array, stamp, access) = (&mut self.arrays[array as usize], judge.stamp(), judge.access);
         array.is_used = true;
-        if !array.is_paged && array.is_harmless(&stamp, judge, &mut self.closenesses) {
-            return array.log(stamp, access.hull.clone(), access.spread, access.lanes);
+        if !array.is_paged && array.can_log(access) {
+            if !array.is_owned && array.is_harmless(&stamp, judge) {
+                return array.log(stamp, access.hull.clone(), access.spread, access.lanes);
+            }
+            if array.log_by_owners(stamp, judge) {
+                return;
+            }
         }
         array.replay_log();
         judge.for_each_record(|judge, index, record| page(&mut array.pages, index).add(index, record, Some(judge)));
     }
 
     /// Adds an access that needs no judging.
-    pub fn add(&mut self, array: u32, stamp: Record, hull: Range<u64>, spread: Spread<'_>, lanes: &Mask) {
+    pub fn add(&mut self, array: u32, new: Logged<'_>, order: &BlockOrder) {
         let array = &mut self.arrays[array as usize];
         array.is_used = true;
-        array.log(stamp, hull, spread, lanes);
+        array.is_owned = array.is_owned && array.owners.is_fine_enough(new.stamp.size) && array.owners.add(&new, order);
+        array.log(new.stamp, new.hull, new.spread, new.lanes);
         if array.is_paged {
             array.replay_log();
         }
@@ -108,21 +107,26 @@ impl SharedShadow {
 
 impl ArrayShadow {
     #[inline]
-    fn is_harmless(&self, stamp: &Record, judge: &Judge<'_, '_>, closenesses: &mut Closenesses) -> bool {
+    fn can_log(&self, access: &Access<'_>) -> bool {
+        let is_full = self.reads.len() + self.writes.len() >= MOST_ENTRIES || self.offsets.len() >= MOST_OFFSETS;
+        let is_partly_failed = !std::ptr::eq(access.writers, access.lanes);
+        !is_full && !is_partly_failed
+    }
+
+    #[inline]
+    fn is_harmless(&self, stamp: &Record, judge: &Judge<'_, '_>) -> bool {
         let access = judge.access;
         let is_one_thread = || access.lanes.first_lane() == access.lanes.last_lane();
         let is_apart =
             || matches!(access.spread, Spread::Regular(layout) if layout.closest >= access.size) || is_one_thread();
-        let is_full = self.reads.len() + self.writes.len() >= MOST_ENTRIES || self.offsets.len() >= MOST_OFFSETS;
-        let is_partly_failed = !std::ptr::eq(access.writers, access.lanes);
-        if is_full || is_partly_failed || stamp.class == Class::Write && !is_apart() {
+        if self.offsets.len() >= MANY_OFFSETS || stamp.class == Class::Write && !is_apart() {
             return false;
         }
         if !self.classes.may_conflict(stamp.class, true) {
             return true;
         }
         let reads = if stamp.class.writes() { self.reads.as_slice() } else { &[] };
-        let keeps_clear = |entry: &Entry| {
+        let keeps_clear = |entry: &Entry, closenesses: &mut Closenesses| {
             if entry.hull.end <= access.hull.start
                 || access.hull.end <= entry.hull.start
                 || !entry.stamp.class.conflicts(stamp.class, true)
@@ -135,10 +139,8 @@ impl ArrayShadow {
                     let distance = access.hull.start.wrapping_sub(entry.hull.start) as i64;
                     let is_repeat =
                         old.id == new.id && distance == 0 && new.closest >= access.size.max(entry.stamp.size.into());
-                    let key = (old.id, new.id, distance, entry.stamp.size, stamp.size);
-                    let study = || closeness(old, entry.stamp.size, new, stamp.size, distance);
                     is_repeat
-                        || match *closenesses.entry(key).or_insert_with(study) {
+                        || match closenesses.between((old, entry.stamp.size), (new, stamp.size), distance) {
                             Closeness::Thread => true,
                             Closeness::Warp => judge.order.have_warps_met(new.lanes.warps(), entry.stamp.time),
                             Closeness::Block => false,
@@ -148,7 +150,8 @@ impl ArrayShadow {
                 _ => false,
             }
         };
-        self.writes.len() + reads.len() <= MOST_COMPARED && self.writes.iter().chain(reads).all(keeps_clear)
+        self.writes.len() + reads.len() <= MOST_COMPARED
+            && Closenesses::with(|known| self.writes.iter().chain(reads).all(|entry| keeps_clear(entry, known)))
     }
 
     #[inline]
@@ -189,20 +192,60 @@ impl ArrayShadow {
         entries.push(Entry { stamp, hull, lanes });
     }
 
+    /// Says whether the access is proved clear of all in the log, and is now accounted for there.
+    #[inline(never)]
+    fn log_by_owners(&mut self, stamp: Record, judge: &Judge<'_, '_>) -> bool {
+        let Access { ref hull, spread, lanes, .. } = *judge.access;
+        // Pages judge a long run of lanes at once.
+        let is_in_runs = matches!(spread, Spread::Regular(layout) if layout.runs.len() * 16 <= lanes.count() as usize);
+        if !self.is_owned && is_in_runs && self.offsets.is_empty() {
+            return false;
+        }
+        if !self.is_owned || !self.owners.is_fine_enough(stamp.size) {
+            self.find_owners(stamp.size, judge.order);
+        }
+        let new = Logged { stamp, hull: hull.clone(), spread, lanes };
+        let is_long = self.offsets.len() >= MANY_OFFSETS || self.reads.len() + self.writes.len() >= MOST_ENTRIES / 2;
+        if is_long && self.owners.accounts_for(&new, judge.order, judge.keeps_readers) {
+            return true;
+        }
+        let is_clear = self.owners.add(&new, judge.order);
+        if is_clear {
+            self.log(stamp, new.hull, spread, lanes);
+        }
+        is_clear
+    }
+
+    fn find_owners(&mut self, new_size: u8, order: &BlockOrder) {
+        let mut owners = std::mem::take(&mut self.owners);
+        let mut log: Vec<_> = self.logged().collect();
+        log.sort_unstable_by_key(|old| old.stamp.time);
+        owners.restart(log.iter().map(|old| old.stamp.size).fold(new_size, u8::min));
+        log.iter().for_each(|old| _ = owners.add(old, order));
+        (self.owners, self.is_owned) = (owners, true);
+    }
+
     fn replay_log(&mut self) {
-        self.is_paged = true;
-        for entry in self.writes.iter().chain(&self.reads) {
+        let mut pages = std::mem::take(&mut self.pages);
+        for Logged { stamp, hull, spread, lanes } in self.logged() {
+            spread.for_each_run(lanes, |mut run| {
+                run.offset += hull.start;
+                stamp.for_each_page(run, |index, record| page(&mut pages, index).add(index, record, None));
+            });
+        }
+        (self.pages, self.is_paged) = (pages, true);
+        self.clear_log();
+    }
+
+    fn logged(&self) -> impl Iterator<Item = Logged<'_>> {
+        self.writes.iter().chain(&self.reads).map(|entry| {
             let (spread, lanes) = match entry.lanes {
                 Lanes::Regular { layout } => (Spread::Regular(&self.layouts[layout]), &self.layouts[layout].lanes),
                 Lanes::Uniform { mask } => (Spread::Uniform, &self.masks[mask]),
                 Lanes::Scattered { mask, offsets } => (Spread::Scattered(&self.offsets[offsets..]), &self.masks[mask]),
             };
-            spread.for_each_run(lanes, |mut run| {
-                run.offset += entry.hull.start;
-                entry.stamp.for_each_page(run, |index, record| page(&mut self.pages, index).add(index, record, None));
-            });
-        }
-        self.clear_log();
+            Logged { stamp: entry.stamp, hull: entry.hull.clone(), spread, lanes }
+        })
     }
 
     #[inline]
@@ -223,27 +266,4 @@ fn page(pages: &mut Vec<Page>, index: usize) -> &mut Page {
         pages.resize_with(index + 1, Page::default);
     }
     &mut pages[index]
-}
-
-#[cold]
-fn closeness(old: &Layout, old_size: u8, new: &Layout, new_size: u8, distance: i64) -> Closeness {
-    let mut starts: Vec<(i64, usize)> = old.lanes.lanes().map(|lane| (old.offsets[lane].into(), lane)).collect();
-    starts.sort_unstable();
-    let pairs = new.lanes.lanes().flat_map(|lane| {
-        let start = distance + i64::from(new.offsets[lane]);
-        let touching = &starts[starts.partition_point(|&(old, _)| old + i64::from(old_size) <= start)..];
-        touching
-            .iter()
-            .take_while(move |&&(old, _)| old < start + i64::from(new_size))
-            .map(move |&(_, owner)| owner ^ lane)
-    });
-    let mut closest = Closeness::Thread;
-    for differing_bits in pairs {
-        match differing_bits {
-            0 => {}
-            1..32 => closest = Closeness::Warp,
-            _ => return Closeness::Block,
-        }
-    }
-    closest
 }

@@ -40,19 +40,26 @@ pub(super) fn describe(scene: &Scene, order: &BlockOrder, access: &Access<'_>, r
         Target::Shared(array) => scene.kernel.shared_object(array, &scene.config),
     };
     let size = access.size.min(earlier.size.into());
-    let mut threads = Mask::single(race.thread);
-    if earlier.block == block {
-        threads.insert(race.earlier_thread);
-    }
+    let picture = |caption, block: u32, lanes: &[usize]| {
+        scene.picture_of_threads(caption, block.into(), &lanes.iter().copied().collect::<Mask>())
+    };
     // One missing barrier makes every pair of lines race that it should have parted.
     let interval = if earlier.block == block { order.floor } else { u32::MAX };
     let cause = format!("{} {:#x} {interval} {:?}", scene.kernel.mangled_name, scene.identity(&object), race.verdict);
     let finding = Finding::new(Kind::DataRace, level, message, scene.place(access.site), label)
         .related(scene.place(earlier.site), other)
         .cause(cause)
-        .help(help(scene, order, access, race))
-        .picture(scene.picture_of_threads("The threads that race", block.into(), &threads))
-        .picture(picture_of_element("The element that they share", &object, race.bytes.start as i64, size));
+        .help(help(scene, order, access, race));
+    let finding = if earlier.block == block {
+        finding.picture(picture("The threads that race", block, &[race.thread, race.earlier_thread]))
+    } else if u64::from(earlier.block) < scene.config.blocks() {
+        let one = picture("One of the threads that race", block, &[race.thread]);
+        finding.picture(one).picture(picture("The other, in its own block", earlier.block, &[race.earlier_thread]))
+    } else {
+        finding.picture(picture("The thread that races", block, &[race.thread]))
+    };
+    let finding =
+        finding.picture(picture_of_element("The element that they share", &object, race.bytes.start as i64, size));
     scene.note_element(finding, &object, race.bytes.start as i64, size)
 }
 
