@@ -73,7 +73,18 @@ pub enum FaultKind {
         present: u32,
     },
     Texture(TextureFault),
+    Misuse(Misuse),
     Unsupported(Arc<str>),
+}
+
+/// An operand that its instruction does not allow.
+#[derive(Clone)]
+pub enum Misuse {
+    CopySize(u64),
+    TensorMap(&'static str),
+    TileCorner(Vec<i64>),
+    MatrixAlignment { is_stride: bool, bytes: u64 },
+    ShuffleWidth(u32),
 }
 
 pub struct BadAccess {

@@ -8,8 +8,8 @@ use warpcheck_alu::Operation;
 use warpcheck_ptx::{Module, Space};
 use warpcheck_tiles::WarpFunction;
 
-use crate::isa::ImageOp;
-use crate::{Scope, Strength};
+use crate::isa::{BulkOp, ImageOp};
+use crate::{Misuse, Scope, Strength};
 
 /// A register within a frame. Odd slots have 64-bit lanes and even slots 32-bit lanes.
 pub(crate) type Slot = u32;
@@ -46,6 +46,8 @@ pub(crate) struct Function {
     pub loops: Vec<Loop>,
     pub stack_objects: Vec<StackObject>,
     pub frame_bytes: u32,
+    /// It has an `alloca`.
+    pub allocates: bool,
 }
 
 pub(crate) struct Loop {
@@ -102,11 +104,16 @@ pub(crate) enum Op {
         size: u32,
     },
     StackAddress(u32),
+    /// Inputs: the bytes that the frame has allocated, the size and the alignment. Outputs: the address, and the first
+    /// input's new value.
+    Allocate,
 
     /// The first input of a memory operation is the address.
     Load(Memory),
     Store(Memory),
+    /// One of 16 bytes has each operand and its result in two registers.
     Atomic(Memory, Update),
+    Bulk(Box<BulkOp>),
     Mbarrier(Memory, MbarrierOp),
     Fence {
         scope: Scope,
@@ -116,6 +123,7 @@ pub(crate) enum Op {
     CommitCopies,
     AwaitCopies(u32),
     Sleep,
+    Report(Box<Misuse>),
 
     /// Inputs: the barrier's number, then the thread count if `is_counted`, then a predicate to count.
     Barrier(BarrierOp),
@@ -272,6 +280,7 @@ pub(crate) enum Special {
     Blocks(u8),
     ClusterSide(u8),
     ClusterRank,
+    HasClusters,
     Lane,
     Warp,
     /// The lanes below, at and above this one that the mask holds.
@@ -341,7 +350,7 @@ pub(crate) enum MbarrierOp {
     },
     /// Input: the change in expected bytes.
     Expect,
-    /// Input: the bytes that the thread has stored asynchronously.
+    /// Input: the bytes that the thread has sent asynchronously.
     Deliver,
     /// The thread's asynchronous copies arrive when they finish.
     ArriveAfterCopies {

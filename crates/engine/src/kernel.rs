@@ -9,12 +9,14 @@ use warpcheck_ptx::{ShapeDirectives, Space};
 use warpcheck_report::Place;
 
 use crate::ir::{BarrierOp, Callee, Function, Op};
+use crate::isa::BulkOp;
 use crate::lower::{Linker, Reach, lower_function};
 use crate::names::demangle;
 use crate::program::{FunctionId, Program};
 use crate::schedule::Processor;
+use crate::shared_arrays::{SharedArray, skews};
 use crate::sites::Sites;
-use crate::{LaunchConfig, Object, Scope, Site, Strength};
+use crate::{Scope, Site, Strength};
 
 pub const MULTIPROCESSORS: u32 = 132;
 const BLOCKS_PER_MULTIPROCESSOR: u32 = 32;
@@ -22,7 +24,7 @@ const THREADS_PER_MULTIPROCESSOR: u32 = 2048;
 const SHARED_PER_MULTIPROCESSOR: u32 = 228 << 10;
 /// Each block takes this much shared memory for the system, and the rest in units of `SHARED_UNIT`.
 pub(crate) const SHARED_RESERVED: u32 = 1024;
-const SHARED_UNIT: u32 = 128;
+pub(crate) const SHARED_UNIT: u32 = 128;
 
 pub struct Kernel {
     pub mangled_name: String,
@@ -42,8 +44,9 @@ pub struct Kernel {
     pub(crate) may_poll: bool,
     /// It has a barrier that only some of a block's warps need take part in.
     pub has_partial_barriers: bool,
-    /// Its blocks can reach the shared memory of others in their cluster.
+    /// A block shares its shared memory with other blocks of its cluster, or with bulk accesses.
     pub shares_memory: bool,
+    pub has_bulk_accesses: bool,
     pub has_cluster_barriers: bool,
     /// The symbols of the device runtime that it calls.
     pub runtime_calls: Vec<String>,
@@ -62,20 +65,12 @@ pub struct Kernel {
     pub reach: Reach,
 }
 
-pub struct SharedArray {
-    pub name: String,
-    /// Absent for the dynamic shared memory.
-    pub len: Option<u64>,
-    pub(crate) align: u32,
-    /// It is the system's, and starts as zeros.
-    pub is_reserved: bool,
-}
-
 impl Kernel {
     pub(crate) fn lower(program: &Program, id: FunctionId) -> Self {
-        let lower_all = |arrays_in_rank| {
+        let lower_all = |skews: Option<Vec<u32>>| {
             let mut linker = Linker::new(program, id);
-            linker.arrays_in_rank = arrays_in_rank;
+            (linker.arrays_in_rank, linker.skews) =
+                (skews.as_ref().map(|it| it.len() as u32), skews.unwrap_or_default());
             let mut functions = Vec::new();
             while let Some(&next) = linker.functions.get(functions.len()) {
                 functions.push(lower_function(&mut linker, next));
@@ -83,8 +78,8 @@ impl Kernel {
             (linker, functions)
         };
         let (mut linker, mut functions) = lower_all(None);
-        if linker.names_ranks && !linker.shared_arrays.is_empty() {
-            (linker, functions) = lower_all(Some(linker.shared_arrays.len() as u32));
+        if linker.shares_memory && !linker.shared_arrays.is_empty() {
+            (linker, functions) = lower_all(Some(skews(&linker.shared_arrays, linker.has_descriptors)));
         }
         let any_op =
             |test: fn(&Op) -> bool| functions.iter().flat_map(|function| &function.code).any(|it| test(&it.op));
@@ -105,9 +100,15 @@ impl Kernel {
             has_wide_fences: any_op(|op| fence_scope(op) > Some(Scope::Block)),
             may_poll: functions.iter().zip(0..).any(|(it, index)| it.code.iter().any(|it| polls(&it.op, index > 0))),
             has_partial_barriers: any_op(|op| {
-                matches!(op, Op::Mbarrier(..) | Op::Cluster(_) | Op::Barrier(BarrierOp { is_counted: true, .. }))
+                matches!(
+                    op,
+                    Op::Mbarrier(..) | Op::Cluster(_) | Op::Bulk(_) | Op::Barrier(BarrierOp { is_counted: true, .. })
+                )
             }),
             shares_memory: linker.arrays_in_rank.is_some(),
+            has_bulk_accesses: any_op(
+                |op| matches!(op, Op::Bulk(op) if matches!(**op, BulkOp::Copy(_) | BulkOp::Operand(..))),
+            ),
             has_cluster_barriers: any_op(|op| matches!(op, Op::Cluster(_))),
             runtime_calls: linker.runtime_calls,
             prints: any_op(|op| matches!(op, Op::Call(Callee::Printf))),
@@ -127,18 +128,9 @@ impl Kernel {
         self.sites.place(&self.functions, site)
     }
 
-    /// Where blocks share their memory, arrays are numbered through the cluster, rank after rank.
-    pub fn shared_array(&self, number: u32) -> &SharedArray {
-        &self.shared_arrays[number as usize % self.shared_arrays.len()]
-    }
-
-    /// The rank of the block that a shared array belongs to, if blocks share their memory.
-    pub fn owner_of(&self, array: u32) -> u32 {
-        array / self.shared_arrays.len() as u32
-    }
-
-    pub fn shared_object(&self, array: u32, config: &LaunchConfig) -> Object {
-        Object::Shared { array, len: self.shared_array(array).len.unwrap_or(config.dynamic_shared.into()) }
+    /// The PTX instruction at a site, with its modifiers.
+    pub fn opcode(&self, site: Site) -> &str {
+        self.sites.opcode(&self.functions, site).unwrap_or_default()
     }
 
     /// How many blocks one multiprocessor holds at once, if registers are no limit.

@@ -27,6 +27,12 @@ pub trait BlockObserver: Send {
     /// A valid access to global or shared memory. A store is seen before it lands; a load or an atomic, after.
     fn access(&mut self, access: &Access<'_>);
 
+    /// As `access`, for a part of what threads have started in bulk. Its lanes only number its pieces, and it is
+    /// seen before it takes effect.
+    fn bulk_access(&mut self, bulk: &Bulk<'_>, access: &Access<'_>) {
+        self.access(access);
+    }
+
     /// Whether weak reads of `target` by one instruction need not be shown for a while. `is_quiet` says that no thread
     /// of the block writes shared memory between the barriers around them.
     fn ignores_plain_reads(&mut self, target: Target<'_>, is_quiet: bool) -> bool {
@@ -62,6 +68,23 @@ pub struct Access<'a> {
     /// For a store, a byte of what a lane writes.
     pub new_byte: &'a dyn Fn(usize, u32) -> u8,
     pub(crate) memory: Region<'a>,
+}
+
+/// The threads that start a bulk copy or a warpgroup's product, and how they learn that it is over.
+#[derive(Clone, Copy)]
+pub struct Bulk<'a> {
+    pub lanes: &'a Mask,
+    pub completion: Completion,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Completion {
+    /// With the current phase of this barrier.
+    Barrier(Barrier),
+    /// With a group of the thread's copies.
+    Copies,
+    /// With a group of the warpgroup's products.
+    Products,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -144,6 +167,19 @@ pub enum Synchronisation<'a> {
         lanes: &'a Mask,
         pending: u32,
     },
+    CommitBulk {
+        lanes: &'a Mask,
+        completion: Completion,
+    },
+    AwaitBulk {
+        lanes: &'a Mask,
+        completion: Completion,
+        pending: u32,
+        /// The copies have read their sources, and may not have written yet.
+        reads_only: bool,
+    },
+    /// Later bulk accesses see what ordinary ones have written.
+    ProxyFence,
     /// The copies that these lanes have started finish before the barrier's current phase does.
     AttachCopies {
         lanes: &'a Mask,

@@ -18,6 +18,9 @@ pub trait Probe: Send {
     /// Matrices are being multiplied, which a probe can neither adjust nor follow.
     fn multiplying_matrices(&mut self) {}
 
+    /// Memory moves in bulk, which a probe cannot follow.
+    fn copying_in_bulk(&mut self) {}
+
     /// Whether to be told of every step.
     fn follows(&self) -> bool {
         false

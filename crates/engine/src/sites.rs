@@ -59,6 +59,13 @@ impl Sites {
         Some(entry)
     }
 
+    pub fn opcode<'a>(&self, functions: &'a [Function], site: Site) -> Option<&'a str> {
+        let (context, pc) = self.0.read().chain(site).next()?;
+        let function = &functions[context.function as usize];
+        let body = function.module.functions[function.index].body.as_ref()?;
+        Some(&body.instructions.get(function.code[pc].origin as usize)?.opcode)
+    }
+
     pub fn place(&self, functions: &[Function], site: Site) -> Place {
         let table = self.0.read();
         let steps: Vec<_> =

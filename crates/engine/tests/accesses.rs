@@ -121,16 +121,8 @@ impl Copy {
     fn run(&self, device: &Arc<Device>, source: &[u8]) -> (Vec<u8>, BTreeSet<(u64, usize)>) {
         let buffers = [(); 2].map(|()| device.memory.allocate(BYTES, MemoryKind::Device, Origin::default()).unwrap());
         buffers[0].write(0, source);
-        let config = LaunchConfig {
-            grid: [BLOCKS, 1, 1],
-            block: self.block,
-            cluster: [1; 3],
-            dynamic_shared: 0,
-            parameters: buffers.iter().flat_map(|buffer| buffer.allocation.base.to_le_bytes()).collect(),
-            is_cooperative: false,
-            seed: 0,
-            workers: 1,
-        };
+        let parameters = buffers.iter().flat_map(|buffer| buffer.allocation.base.to_le_bytes()).collect();
+        let config = LaunchConfig::plain(BLOCKS, self.block, parameters, 0);
         let program = Program::link(vec![Arc::new(warpcheck_ptx::parse(&self.ptx()).unwrap())], device).unwrap();
         let culprits = Arc::new(Culprits::default());
         let launch = Launch::new(device.clone(), program.kernel("copy").unwrap(), config, vec![culprits.clone()]);

@@ -48,7 +48,8 @@ impl KernelLaunch {
         Ok(LaunchConfig {
             grid,
             block,
-            cluster,
+            cluster: cluster.unwrap_or([1; 3]),
+            has_clusters: cluster.is_some(),
             dynamic_shared: dynamic_shared as u32,
             parameters: self.parameters.clone(),
             is_cooperative,
@@ -120,12 +121,12 @@ impl KernelLaunch {
         )))
     }
 
-    fn cluster(&self) -> Result<[u32; 3]> {
+    fn cluster(&self) -> Result<Option<[u32; 3]>> {
         let (grid, it) = (self.shape.grid, self.function.attributes());
         let fixed = (it.cluster != [0; 3]).then(|| it.cluster.map(|side| side.max(1)));
         let Some(cluster) = self.shape.cluster.filter(|&cluster| cluster != [0; 3]).or(fixed) else {
             let refusal = || self.refusal(Code::InvalidClusterSize, "no cluster shape, and it needs one".into());
-            return if it.needs_cluster { Err(refusal()) } else { Ok([1; 3]) };
+            return if it.needs_cluster { Err(refusal()) } else { Ok(None) };
         };
         let objection = if let Some(fixed) = fixed.filter(|&fixed| fixed != cluster) {
             format!("and it requires {}", show(fixed))
@@ -134,7 +135,7 @@ impl KernelLaunch {
         } else if (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
             format!("which do not divide the grid of {}", show(grid))
         } else {
-            return Ok(cluster);
+            return Ok(Some(cluster));
         };
         Err(self.refusal(Code::InvalidClusterSize, format!("clusters of {} blocks, {objection}", show(cluster))))
     }

@@ -3,6 +3,7 @@
 //! The products are exact and not normalised. They and the addend are aligned to the largest exponent among them, cut
 //! off 25 bits below it, and summed exactly. The sum is cut off to `f32`, or rounded to `f16`. Fasi, Higham, Mikaitis
 //! and Pranesh found this scheme in "Numerical behavior of NVIDIA tensor cores" (2021); the widths are the H100's.
+//! With 8-bit factors, both the terms and an `f32` sum keep only 13 bits.
 
 use crate::Element;
 use crate::vector::{Kernel, Vector, WIDTH, dispatch};
@@ -13,42 +14,47 @@ pub(crate) const MOST_TERMS: usize = 512;
 pub(crate) const MOST_SUMS: usize = 256;
 
 const FRACTION_BITS: i32 = 25;
+const NARROW_FRACTION_BITS: i32 = 13;
 /// So low that a product with a zero never decides the alignment.
 const ZERO_EXPONENT: i32 = -1000;
 
-/// Two matrices, row by row, taken apart so that their products have `FRACTION_BITS`.
+/// Two matrices, row by row, taken apart so that their products have `fraction_bits`.
 pub(crate) struct Products {
     a: Terms<MOST_TERMS>,
     b: Terms<MOST_TERMS>,
     depth: usize,
     columns: usize,
+    fraction_bits: i32,
 }
 
 impl Products {
     /// The values are the bits of `f32`s. `depth` is the number of A's columns.
     #[inline(always)]
-    pub fn new(element: Element, a: &[u32], b: &[u32], depth: usize) -> Self {
+    pub fn new(elements: [Element; 2], a: &[u32], b: &[u32], depth: usize) -> Self {
         let columns = b.len() / depth;
-        Self { a: Terms::new(a, element, 12), b: Terms::new(b, element, FRACTION_BITS - 12), depth, columns }
+        let fraction_bits = if elements[0].bits() == 8 { NARROW_FRACTION_BITS } else { FRACTION_BITS };
+        let (a, b) = (Terms::new(a, elements[0], fraction_bits / 2), Terms::new(b, elements[1], fraction_bits / 2 + 1));
+        Self { a, b, depth, columns, fraction_bits }
     }
 
-    /// Adds the products at `steps` along k, at most 8 pairs, to `sums`. What is not finite gives a meaningless sum.
+    /// Adds the products at `steps` along k, at most 16 pairs, to `sums`. What is not finite gives a meaningless sum.
     #[inline(always)]
     pub fn add_to(&self, sums: &mut [u32], steps: &[[usize; 2]], result: Element) {
-        let mut terms = Terms::new(sums, result, FRACTION_BITS);
+        let mut terms = Terms::new(sums, result, self.fraction_bits);
         let mut second_halves = [0; MOST_SUMS];
         let least_top = if result == Element::F16 { -21 } else { -133 };
         let rows = sums.len() / self.columns;
         dispatch(Pass { products: self, steps, rows, least_top, sums: &mut terms, second_halves: &mut second_halves });
         let exact =
             terms.significand.iter().zip(&second_halves).zip(&terms.exponent).map(|((&first, &second), top)| {
-                (f64::from(first) + f64::from(second)) * power_of_two(top.wrapping_sub(FRACTION_BITS))
+                (f64::from(first) + f64::from(second)) * power_of_two(top.wrapping_sub(self.fraction_bits))
             });
         // Adding zero clears the sign of a zero, which the tensor cores never give.
         if result == Element::F16 {
             sums.iter_mut().zip(exact).for_each(|(sum, exact)| *sum = (round_to_f16(exact) + 0.0).to_bits());
         } else {
-            sums.iter_mut().zip(exact).for_each(|(sum, exact)| *sum = (cut_to_f32(exact) + 0.0).to_bits());
+            let kept = u32::MAX << (23 - self.fraction_bits).max(0);
+            sums.iter_mut().zip(exact).for_each(|(sum, exact)| *sum = (cut_to_f32(exact) + 0.0).to_bits() & kept);
         }
     }
 }
@@ -61,7 +67,11 @@ struct Terms<const N: usize> {
 impl<const N: usize> Terms<N> {
     #[inline(always)]
     fn new(values: &[u32], element: Element, fraction_bits: i32) -> Self {
-        let least_exponent = if matches!(element, Element::F16 | Element::E4m3 | Element::E5m2) { -14 } else { -126 };
+        let least_exponent = match element {
+            Element::E4m3 => -6,
+            Element::F16 | Element::E5m2 => -14,
+            _ => -126,
+        };
         let mut terms = Self { exponent: [0; N], significand: [0; N] };
         for ((&bits, exponent), significand) in values.iter().zip(&mut terms.exponent).zip(&mut terms.significand) {
             let field = (bits >> 23 & 0xff) as i32;
@@ -100,8 +110,8 @@ struct Pass<'a> {
 impl Kernel for Pass<'_> {
     #[inline(always)]
     fn run<V: Vector>(self) {
-        let Products { a, b, depth, columns } = self.products;
-        let mut products = [[(V::splat(0), V::splat(0)); 2]; 8];
+        let Products { a, b, depth, columns, .. } = self.products;
+        let mut products = [[(V::splat(0), V::splat(0)); 2]; 16];
         for column in (0..*columns).step_by(WIDTH) {
             for row in 0..self.rows {
                 let (start, row_start) = (row * columns + column, row * depth);

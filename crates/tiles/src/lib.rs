@@ -1,7 +1,8 @@
-//! Matrix fragments across a warp's registers, and the tensor cores' arithmetic.
+//! Matrix fragments across a warp's registers, the tensor cores' arithmetic, and the layout of tiles in memory.
 //!
-//! Everything here is a function from one warp's registers to others. This crate knows nothing of memory or of
-//! execution. Where the manual leaves a layout or a rounding open, it follows what an H100 was seen to do:
+//! Everything here is a function from one warp's registers to others, or to addresses. This crate touches no memory
+//! and knows nothing of execution.
+//! Where the manual leaves a layout or a rounding open, it follows what an H100 was seen to do:
 //! <https://docs.nvidia.com/cuda/parallel-thread-execution/#warp-level-matrix-instructions>.
 
 mod element;
@@ -11,14 +12,18 @@ mod layouts;
 mod multiply;
 mod rearrange;
 mod spelling;
+mod tensor;
 mod transfer;
 mod vector;
+mod warpgroup;
 
 pub use element::Element;
 pub use fragment::Fragment;
-pub use multiply::Multiply;
+pub use multiply::{Multiply, SparseMultiply};
 pub use rearrange::Rearrangement;
+pub use tensor::{CHUNK, MOST_DIMENSIONS, Stretch, TENSOR_TYPES, TensorMap};
 pub use transfer::{Piece, Transfer};
+pub use warpgroup::{SharedOperand, WarpgroupProduct};
 
 use warpcheck_alu::Row;
 

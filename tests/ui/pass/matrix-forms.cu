@@ -66,11 +66,13 @@ __device__ __noinline__ void show(const char *form, uint64_t digest) {
 #define OUT32(x) "+r"(x)
 #define OUT64(x) "+l"(x)
 
-#define MULTIPLY(width, form, a, b, c, operands)                                                                   \
+#define MULTIPLY(...) MULTIPLY_AFTER(, __VA_ARGS__)
+#define MULTIPLY_AFTER(step, width, form, a, b, c, operands)                                                       \
     digest = 0;                                                                                                    \
     _Pragma("unroll 1") for (int trial = 0; trial < TRIALS; trial++) {                                             \
         uint##width##_t d[8] = {};                                                                                 \
         fill(in, a, b, c, trial);                                                                                  \
+        step;                                                                                                      \
         asm volatile(form " " operands ";"                                                                         \
                      : EIGHT(OUT##width, d)                                                                        \
                      : EIGHT(IN##width, in), EIGHT(IN##width, (in + 8)), EIGHT(IN##width, (in + 16)));             \
@@ -109,6 +111,33 @@ __global__ void multiply() {
     WMMA("row.col.m16n16k8.f32.tf32.tf32.f32", tf32, f32, D8, A4, B4, C8);
     WMMA("row.col.m32n8k16.s32.s8.s8.s32.satfinite", integer, integer, D8, A4, B1, C8);
     WMMA("row.col.m8n8k32.s32.u4.u4.s32", integer, integer, D2, A1, B1, C2);
+}
+
+// The metadata picks two of each four elements, or pairs of them, in rising order.
+__device__ __noinline__ uint32_t metadata(bool in_pairs, int trial) {
+    uint32_t fields = 0;
+    for (int i = 0; i < 8; i++) {
+        unsigned noise = mix(trial << 16 | threadIdx.x << 8 | i | 64) >> 40;
+        fields = fields << 4 | (in_pairs ? 0xe4 >> noise % 2 * 4 : 0xedc984 >> noise % 6 * 4) & 15;
+    }
+    return fields;
+}
+
+#define SPARSE_MMA(form, a, c, D, A, B, C, selector)                                                               \
+    MULTIPLY_AFTER(in[7] = metadata(a.exponent_bits && a.bits == 32, trial), 32,                                   \
+                   "mma.sp::ordered_metadata.sync.aligned." form, a, a, c, D "," A "," B "," C ",%15," #selector)
+
+__global__ void multiply_sparse() {
+    uint64_t in[24], digest;
+    SPARSE_MMA("m16n8k16.row.col.f16.f16.f16.f16", f16, f16, D2, A2, B2, C2, 3);
+    SPARSE_MMA("m16n8k32.row.col.f32.bf16.bf16.f32", bf16, f32, D4, A4, B4, C4, 1);
+    SPARSE_MMA("m16n8k8.row.col.f32.tf32.tf32.f32", tf32, f32, D4, A2, B2, C4, 2);
+    SPARSE_MMA("m16n8k16.row.col.f32.tf32.tf32.f32", tf32, f32, D4, A4, B4, C4, 0);
+    SPARSE_MMA("m16n8k32.row.col.s32.s8.u8.s32", integer, integer, D4, A2, B2, C4, 1);
+    SPARSE_MMA("m16n8k64.row.col.satfinite.s32.u8.s8.s32", integer, integer, D4, A4, B4, C4, 0);
+    SPARSE_MMA("m16n8k64.row.col.s32.s4.u4.s32", integer, integer, D4, A2, B2, C4, 1);
+    SPARSE_MMA("m16n8k128.row.col.s32.u4.s4.s32", integer, integer, D4, A4, B4, C4, 0);
+    SPARSE_MMA("m16n8k64.row.col.f32.e4m3.e4m3.f32", e4m3, f32, D4, A4, B4, C4, 0);
 }
 
 // Shows the registers and the memory after an instruction on both. %8 is the memory's generic address, and %9 the
@@ -173,5 +202,6 @@ __global__ void move() {
 int main() {
     multiply<<<1, 32>>>();
     move<<<1, 32>>>();
+    multiply_sparse<<<1, 32>>>();
     return cudaDeviceSynchronize();
 }

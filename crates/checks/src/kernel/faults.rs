@@ -5,7 +5,7 @@ use warpcheck_engine::{Fault, FaultKind};
 use warpcheck_report::{Finding, Kind, Level, Record};
 
 use super::scene::{Scene, counted};
-use super::{bad_access, texture, undefined};
+use super::{bad_access, misuse, texture, undefined};
 
 const MASK_HELP: &str = "the mask must name exactly the threads that make this call together, the caller among them.";
 
@@ -15,6 +15,7 @@ pub(super) fn report(scene: &Scene, block: u64, fault: &Fault) {
         FaultKind::BadAccess(_) | FaultKind::InvalidFree { .. } | FaultKind::HeapExhausted { .. } if skip.memory => {}
         FaultKind::Texture(_) if skip.memory => {}
         FaultKind::Undefined { .. } if skip.uninitialized => {}
+        FaultKind::Misuse(misuse) if misuse::is_let_off(scene, fault.site, misuse) => {}
         FaultKind::BadAccess(bad) => bad_access::report(scene, block, fault, bad),
         FaultKind::Undefined { sink, source } => undefined::report(scene, block, fault, *sink, source),
         FaultKind::Unsupported(reason) => {
@@ -83,6 +84,10 @@ fn describe(scene: &Scene, block: u64, fault: &Fault) -> Finding {
         }
         FaultKind::Texture(misuse) => {
             let (kind, message, help) = texture::word(*misuse);
+            error(kind, &message, "by").help(help)
+        }
+        FaultKind::Misuse(misuse) => {
+            let (kind, message, help) = misuse::word(misuse);
             error(kind, &message, "by").help(help)
         }
         FaultKind::InvalidBarrier { problem } => error(Kind::BarrierDivergence, problem, "used by"),

@@ -4,6 +4,7 @@ mod bad_access;
 mod clusters;
 mod faults;
 mod hang;
+mod misuse;
 mod races;
 mod scene;
 mod texture;
@@ -13,7 +14,8 @@ mod visits;
 use std::sync::Arc;
 
 use warpcheck_engine::{
-    Access, BlockObserver, Device, Fault, Kernel, LaunchConfig, Observer, StopReason, Synchronisation, Target, Waiting,
+    Access, BlockObserver, Bulk, Device, Fault, Kernel, LaunchConfig, Observer, StopReason, Synchronisation, Target,
+    Waiting,
 };
 use warpcheck_report::{Place, Reporter, Skip};
 
@@ -81,6 +83,13 @@ impl BlockObserver for BlockChecks {
         self.visits.iter().for_each(|visits| visits.access(&self.launch.scene, access, access.lanes));
         if let (Some(races), Some(launch)) = (&mut self.races, &self.launch.races) {
             races.access(&self.launch.scene, launch, access);
+        }
+    }
+
+    fn bulk_access(&mut self, bulk: &Bulk<'_>, access: &Access<'_>) {
+        self.visits.iter().for_each(|visits| visits.access(&self.launch.scene, access, bulk.lanes));
+        if let (Some(races), Some(launch)) = (&mut self.races, &self.launch.races) {
+            races.bulk_access(&self.launch.scene, launch, bulk, access);
         }
     }
 

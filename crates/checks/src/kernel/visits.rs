@@ -104,7 +104,7 @@ impl BlockVisits {
         let cluster = &mut *self.cluster.lock();
         cluster.members[self.rank as usize].has_exited = true;
         let cut_short = cluster.open.extract_if(.., |visit| scene.kernel.owner_of(visit.array) == self.rank);
-        cut_short.for_each(|visit| visit.report(scene, true));
+        cut_short.for_each(|visit| visit.report(scene, TOO_LATE));
     }
 
     fn visit(&self, scene: &Scene, cluster: &mut ClusterVisits, access: &Access<'_>, lanes: &Mask, array: u32) {
@@ -120,11 +120,15 @@ impl BlockVisits {
             phase: cluster.phases + u32::from(!member.arrived.intersection(lanes).is_empty()),
             is_signalled: false,
         };
+        let opcode = scene.kernel.opcode(access.site);
+        if opcode.contains(".shared") && !opcode.contains(".shared::cluster") {
+            visit.report(scene, OUT_OF_REACH);
+        }
         if !member.knows_all_started {
-            visit.report(scene, false);
+            visit.report(scene, TOO_EARLY);
         }
         if cluster.members[owner as usize].has_exited {
-            return visit.report(scene, true);
+            return visit.report(scene, TOO_LATE);
         }
         let is_superseded = |old: &Visit| {
             old.visitor == self.rank && scene.kernel.owner_of(old.array) == owner && old.phase <= visit.phase
@@ -138,22 +142,28 @@ impl BlockVisits {
     }
 }
 
+/// The kind of finding, its message and its help.
+type Wording = (Kind, &'static str, &'static str);
+
+const TOO_EARLY: Wording = (
+    Kind::DataRace,
+    "a thread uses the shared memory of a block that may not have started",
+    "the blocks of a cluster need not start together. Call `cluster.sync()` before the first such access.",
+);
+const TOO_LATE: Wording = (
+    Kind::UseAfterFree,
+    "a thread uses the shared memory of a block that may have exited",
+    "shared memory goes with its block. Let every block call `cluster.sync()` after the last such access.",
+);
+const OUT_OF_REACH: Wording = (
+    Kind::WrongMemory,
+    "an instruction for a block's own shared memory is given that of another block",
+    "`.shared` means `.shared::cta`. Use `.shared::cluster`, or a generic pointer with an ordinary load or store.",
+);
+
 impl Visit {
     #[cold]
-    fn report(&self, scene: &Scene, is_too_late: bool) {
-        let (kind, message, help) = if is_too_late {
-            (
-                Kind::UseAfterFree,
-                "a thread uses the shared memory of a block that may have exited",
-                "shared memory goes with its block. Let every block call `cluster.sync()` after the last such access.",
-            )
-        } else {
-            (
-                Kind::DataRace,
-                "a thread uses the shared memory of a block that may not have started",
-                "the blocks of a cluster need not start together. Call `cluster.sync()` before the first such access.",
-            )
-        };
+    fn report(&self, scene: &Scene, (kind, message, help): Wording) {
         scene.raise((self.site, message), self.lanes.count().into(), || {
             let label = format!("used by {}", scene.threads(self.block, &self.lanes));
             let finding = Finding::new(kind, Level::Error, message, scene.place(self.site), label).help(help);

@@ -81,6 +81,10 @@ impl Probe for Tracer {
         self.has_missed = true;
     }
 
+    fn copying_in_bulk(&mut self) {
+        self.has_missed = true;
+    }
+
     fn follows(&self) -> bool {
         self.tape.last() < self.last_node
     }

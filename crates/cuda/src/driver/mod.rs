@@ -14,6 +14,7 @@ mod memory;
 mod modules;
 mod refused;
 mod stream_values;
+mod tensor_maps;
 mod textures;
 
 pub use contexts::{initialise_implicitly, require_initialised};

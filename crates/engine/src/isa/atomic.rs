@@ -31,11 +31,14 @@ impl Machine<'_> {
         address: &Indexed,
         is_in_call: bool,
     ) -> bool {
-        atomic_as_one(self, &step, memory, update, address, is_in_call)
+        memory.size <= 8 && atomic_as_one(self, &step, memory, update, address, is_in_call)
     }
 
     #[inline(never)]
     fn atomic_in_parts(&mut self, step: Step<'_>, memory: &Memory, update: &Update, is_in_call: bool) {
+        if memory.size > 8 {
+            return self.wide_atomic(step, memory, is_in_call);
+        }
         let request = Request::of(step, memory, AccessKind::Atomic, 1);
         let (mut olds, mut lowest) = (Element { rows: self.block.registers.blank(memory.size == 8), taint: None }, 0);
         let bad = self.sort_by_object(request, &mut |machine, part| {

@@ -15,7 +15,7 @@ impl Machine<'_> {
     /// Starts a function, whose arguments are in place.
     pub fn enter(&mut self, group: &mut Group) -> Next {
         let function = &self.kernel.functions[group.frame.function as usize];
-        let end = u64::from(group.frame.stack) + u64::from(function.frame_bytes);
+        let end = u64::from(group.frame.stack) + u64::from(self.frame_bytes(function));
         if end > LARGEST_STACK {
             return self.overflow(group, LARGEST_STACK);
         }
@@ -101,7 +101,7 @@ impl Machine<'_> {
             pc: 0,
             first_register: group.frame.first_register + caller.slots.next_multiple_of(Registers::FRAME_ALIGNMENT),
             first_site: entry.first_site,
-            stack: group.frame.stack + caller.frame_bytes,
+            stack: group.frame.stack + self.frame_bytes(caller),
             recursion_bytes: group.frame.recursion_bytes + charge,
         };
         let limit = self.launch.device.stack_limit();

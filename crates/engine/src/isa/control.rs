@@ -114,12 +114,12 @@ impl Machine<'_> {
     fn watch_latch(&mut self, group: &Group, index: u32) -> bool {
         let function = &self.kernel.functions[group.frame.function as usize];
         let the_loop = &function.loops[index as usize];
-        let block = &mut *self.block;
+        let (frame_bytes, block) = (self.frame_bytes(function), &mut *self.block);
         let (registers, local, patterns) = (&block.registers, &block.local, &self.learned.patterns);
         let time = if the_loop.is_timed { block.clock_reads } else { 0 };
         let state = |lane| {
             let values = the_loop.state.iter().map(|&slot| registers.lane(Source::Register(slot), lane, patterns));
-            let stack = local.contents(0..group.frame.stack + function.frame_bytes, lane);
+            let stack = local.contents(0..group.frame.stack + frame_bytes, lane);
             values.chain(stack.map(|(word, states)| word & states)).fold(time, mix)
         };
         block.watch.as_mut().is_some_and(|watch| watch.note_latch(group, the_loop, state))

@@ -42,8 +42,8 @@ impl Extent {
     pub fn private(launch: &LaunchState, block: &Block, stack: &[StackObject], address: u64) -> Option<Self> {
         if address >> 32 == window::SHARED >> 32 {
             let array = window::shared_array(address);
-            let len = block.shared.get(array)?.len();
-            Some(Self { home: Home::Shared(array), base: window::SHARED + window::shared_array_start(array), len })
+            let memory = block.shared.get(array)?;
+            Some(Self { home: Home::Shared(array), base: memory.base, len: memory.len() })
         } else if window::is_in(window::LOCAL, address) {
             let index = window::stack_object(address);
             let object = stack.get(index)?;

@@ -1,10 +1,12 @@
 //! What each lowered operation does, by family. Each runs once for all the lanes that are at it.
 
 mod address;
+mod alloca;
 mod atomic;
 mod bad_access;
 mod barrier;
 mod builtins;
+mod bulk;
 mod call;
 mod cluster;
 mod compute;
@@ -21,6 +23,7 @@ mod printf_format;
 mod probing;
 mod runtime_call;
 mod special;
+mod staging;
 mod store;
 mod texture;
 mod texture_direct;
@@ -28,9 +31,11 @@ mod texture_fetch;
 mod undefined;
 mod warp;
 mod warp_table;
+mod wide_atomic;
 
 pub(crate) use bad_access::object_at;
 pub(crate) use barrier::Barriers;
+pub(crate) use bulk::{BulkCopy, BulkOp};
 pub(crate) use locate::Locator;
 pub(crate) use texture::{ImageOp, Query};
 pub(crate) use texture_fetch::{DetailForm, Fetch, Footprints};

@@ -17,6 +17,9 @@ impl Machine<'_> {
         if matches!(&step.instruction.op, Op::Matrix(function) if !function.only_moves()) {
             probe.multiplying_matrices();
         }
+        if matches!(&step.instruction.op, Op::Bulk(_)) {
+            probe.copying_in_bulk();
+        }
         match &step.instruction.op {
             Op::Compute(compute) if probe.adjusts(&compute.operation) => {
                 self.compute_adjusted(step, compute, probe);
@@ -88,7 +91,7 @@ impl Machine<'_> {
                 self.store(step, memory);
                 tell(Effect::Store { addresses: &addresses(memory), size: memory.size }, &inputs[1..], &[]);
             }
-            Op::Atomic(memory, update) => {
+            Op::Atomic(memory, update) if memory.size <= 8 => {
                 let (addresses, size) = (&addresses(memory), memory.size);
                 let before = &self.peek(step, addresses, size);
                 self.atomic(step, memory, update, is_in_call);

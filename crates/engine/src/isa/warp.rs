@@ -9,7 +9,7 @@ use super::warp_table::{Route, Table};
 use crate::ir::{Instruction, Shuffle, WarpOp, is_wide};
 use crate::schedule::{Group, Machine, Next, State};
 use crate::values::{Stain, Taint};
-use crate::{FaultKind, Site, SourceKind, Synchronisation, UndefinedUse};
+use crate::{FaultKind, Misuse, Site, SourceKind, Synchronisation, UndefinedUse};
 
 const MOST_ROUTES: usize = 16;
 
@@ -22,6 +22,12 @@ pub(crate) struct Exchange {
 
 impl Machine<'_> {
     pub fn warp_operation(&mut self, group: &mut Group, instruction: &Instruction, op: WarpOp) -> Next {
+        if let (WarpOp::Shuffle(_), Some(&bounds)) = (op, instruction.inputs.get(3))
+            && let Some(width) = self.block.registers.uniform(bounds).map(|bounds| 32 - (bounds as u32 >> 8 & 31))
+            && !width.is_power_of_two()
+        {
+            self.fault(group.frame.site(), &group.lanes, FaultKind::Misuse(Misuse::ShuffleWidth(width)));
+        }
         let (site, live, tables) = (group.frame.site(), &self.block.live, &self.block.exchange.tables);
         let members = self.block.registers.uniform(instruction.inputs[0]).map(|members| members as u32);
         let is_whole = |warp| {

@@ -69,6 +69,7 @@ impl<'a, 'p> Builder<'a, 'p> {
             builder.fusions = fuse::find(body, |index| builder.labels.contains_key(&index));
         }
         builder.enter();
+        builder.start_dynamic_stack();
         for (index, instruction) in (0..).zip(&body.instructions) {
             builder.reach(index);
             builder.origin = index;
@@ -117,6 +118,9 @@ impl<'a, 'p> Builder<'a, 'p> {
             "st" => self.st(modifiers, operands)?,
             "atom" | "red" => self.atom(modifiers, operands)?,
             "cp" => self.cp(modifiers, operands)?,
+            "tensormap" => self.tensor_map(modifiers, operands)?,
+            "alloca" | "stacksave" | "stackrestore" => self.dynamic_stack(modifiers, operands)?,
+            "wgmma" => self.warpgroup(&instruction.opcode, modifiers, operands)?,
             "bar" | "barrier" => self.barrier(modifiers, operands)?,
             "mbarrier" => self.mbarrier(modifiers, operands)?,
             "membar" | "fence" => self.fence(modifiers)?,
@@ -136,7 +140,7 @@ impl<'a, 'p> Builder<'a, 'p> {
                 modifiers.drop_all();
             }
             // Hints about caches, registers and overlapping launches. Launches here never overlap within a stream.
-            "prefetch" | "prefetchu" | "applypriority" | "griddepcontrol" | "pmevent" | "setmaxnreg" => {
+            "prefetch" | "prefetchu" | "applypriority" | "discard" | "griddepcontrol" | "pmevent" | "setmaxnreg" => {
                 modifiers.drop_all()
             }
             _ => return self.arithmetic(instruction),
@@ -186,13 +190,14 @@ impl<'a, 'p> Builder<'a, 'p> {
     }
 
     /// Emits code that each lane repeats until it gives a true predicate.
-    pub fn until(&mut self, body: impl FnOnce(&mut Self) -> Source) {
+    pub fn until(&mut self, body: impl FnOnce(&mut Self) -> Result<Source, Refusal>) -> Result<(), Refusal> {
         let (again, after) = (self.new_block(), self.new_block());
         self.emit(Op::Jump(again), [], []);
         self.current = again as usize;
-        let is_done = body(self);
+        let is_done = body(self)?;
         self.branch(is_done, false, after, again);
         self.current = after as usize;
+        Ok(())
     }
 
     pub fn temporary(&mut self, is_wide: bool) -> Slot {

@@ -6,7 +6,7 @@ use super::Refusal;
 use super::builder::{Builder, MALFORMED};
 use super::modifiers::Modifiers;
 use crate::ir::Source::{self, Constant};
-use crate::ir::{ClusterOp, Op, Special};
+use crate::ir::{ClusterOp, Op, Special, is_wide};
 use crate::memory::window::{self, MOST_SHARED_ARRAYS, NO_RANK, SHARED_SHIFT};
 
 const MOST_ARRAYS_IN_RANK: u32 = MOST_SHARED_ARRAYS as u32 / (NO_RANK + 1);
@@ -19,27 +19,38 @@ impl Builder<'_, '_> {
         if modifiers.take_one_of(&["arrive", "wait"]).ok_or(MALFORMED)? == "arrive" {
             self.emit(Op::Cluster(ClusterOp::Arrive { releases }), [], []);
         } else {
-            self.until(|builder| builder.produce(Op::Cluster(ClusterOp::Test), &[], false));
+            self.until(|builder| Ok(builder.produce(Op::Cluster(ClusterOp::Test), &[], false)))?;
         }
         Ok(())
     }
 
     /// `mapa` and `getctarank`. A rank that the cluster does not have is a fault only when the address is used.
     pub fn rank_operation(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
-        self.linker.names_ranks = true;
-        let (_, ty, stride) = (modifiers.take_space(), modifiers.take_type()?, self.rank_stride()?);
+        self.linker.shares_memory = true;
+        let (_, ty) = (modifiers.take_space(), modifiers.take_type()?);
         let [result, address, rest @ ..] = operands else { return Err(MALFORMED.into()) };
         let address = self.source(address, ty)?;
-        let low_half = self.resize(address, false, false)?;
-        let offset = self.compute("sub.u32", &[low_half, Constant(FIRST_STRETCH)])?;
-        let owner = self.compute("div.u32", &[offset, stride])?;
-        let [rank] = rest else { return self.assign(result, Type::U32, owner) };
+        let [rank] = rest else {
+            let owner = self.owner_of(address)?;
+            return self.assign(result, Type::U32, owner);
+        };
         let rank = self.source(rank, Type::U32)?;
-        let rank = self.compute("min.u32", &[rank, Constant(NO_RANK.into())])?;
-        let distance = self.compute("sub.s32", &[rank, owner])?;
-        let opcode = if ty.bits() == 64 { "mad.wide.s32" } else { "mad.lo.s32" };
-        let mapped = self.compute(opcode, &[distance, stride, address])?;
+        let mapped = self.in_rank(address, rank)?;
         self.assign(result, ty, mapped)
+    }
+
+    /// The twin of a shared address in the block with this rank.
+    pub fn in_rank(&mut self, address: Source, rank: Source) -> Result<Source, Refusal> {
+        let (rank, owner) = (self.compute("min.u32", &[rank, Constant(NO_RANK.into())])?, self.owner_of(address)?);
+        let (distance, stride) = (self.compute("sub.s32", &[rank, owner])?, self.rank_stride()?);
+        let opcode = if address.slot().is_none_or(is_wide) { "mad.wide.s32" } else { "mad.lo.s32" };
+        self.compute(opcode, &[distance, stride, address])
+    }
+
+    fn owner_of(&mut self, address: Source) -> Result<Source, Refusal> {
+        let (low_half, stride) = (self.resize(address, false, false)?, self.rank_stride()?);
+        let offset = self.compute("sub.u32", &[low_half, Constant(FIRST_STRETCH)])?;
+        self.compute("div.u32", &[offset, stride])
     }
 
     /// The address that an array of rank 0 has in the running block.
@@ -64,17 +75,10 @@ impl Builder<'_, '_> {
     fn rank_stride(&self) -> Result<Source, Refusal> {
         match self.linker.arrays_in_rank.unwrap_or(1) {
             arrays @ ..=MOST_ARRAYS_IN_RANK => Ok(Constant(u64::from(arrays) << SHARED_SHIFT)),
-            _ => {
-                Err(format!("the kernel's blocks share their memory, which has more than {MOST_ARRAYS_IN_RANK} arrays"))
-            }
+            _ => Err(format!(
+                "with cluster or bulk accesses, a kernel may have only {MOST_ARRAYS_IN_RANK} shared arrays"
+            )),
         }
-    }
-
-    pub fn is_explicit_cluster(&mut self) -> Result<Source, Refusal> {
-        let shape = self.linker.program.function(self.linker.functions[0]).shape;
-        let least = if shape.explicit_cluster || shape.required_cluster.is_some() { 1 } else { 2 };
-        let blocks = self.blocks_in_cluster()?;
-        self.compute("setp.ge.u32", &[blocks, Constant(least)])
     }
 
     pub fn cluster_coordinate(&mut self, register: &str, axis: u8) -> Result<Source, Refusal> {

@@ -23,11 +23,13 @@ pub(crate) struct Linker<'p> {
     pub functions: Vec<FunctionId>,
     pub function_indices: FxHashMap<FunctionId, u32>,
     pub shared_arrays: Vec<SharedArray>,
-    /// The code works with the rank in a shared address, so it must be lowered again with `arrays_in_rank`.
-    pub names_ranks: bool,
+    /// The code reaches other blocks' shared memory, or any in bulk. It is then lowered again, with its arrays known.
+    pub shares_memory: bool,
+    pub has_descriptors: bool,
     pub arrays_in_rank: Option<u32>,
     pub runtime_calls: Vec<String>,
     pub reach: Reach,
+    pub skews: Vec<u32>,
     pub constants: Constants,
     pub computations: u32,
     pub accesses: u32,
@@ -49,7 +51,9 @@ impl<'p> Linker<'p> {
             functions: vec![kernel],
             function_indices: FxHashMap::default(),
             shared_arrays: Vec::new(),
-            names_ranks: false,
+            shares_memory: false,
+            has_descriptors: false,
+            skews: Vec::new(),
             arrays_in_rank: None,
             runtime_calls: Vec::new(),
             reach: Reach::default(),
@@ -125,6 +129,7 @@ impl<'p> Linker<'p> {
             len: Some(SHARED_RESERVED.into()),
             align: 1,
             is_reserved: true,
+            skew: 0,
         })
     }
 
@@ -134,19 +139,26 @@ impl<'p> Linker<'p> {
         self.add_shared(if is_dynamic { String::new() } else { key }, || {
             let name = demangle(&variable.name);
             let name = name.rsplit("::").next().unwrap_or(&name).into();
-            SharedArray { name, len: (!is_dynamic).then_some(variable.size), align: variable.align, is_reserved: false }
+            SharedArray {
+                name,
+                len: (!is_dynamic).then_some(variable.size),
+                align: variable.align,
+                is_reserved: false,
+                skew: 0,
+            }
         })
     }
 
     fn add_shared(&mut self, key: String, array: impl FnOnce() -> SharedArray) -> Result<u64, Refusal> {
         let index = *self.shared_indices.entry(key).or_insert_with(|| {
-            self.shared_arrays.push(array());
+            let skew = self.skews.get(self.shared_arrays.len()).copied().unwrap_or(0);
+            self.shared_arrays.push(SharedArray { skew, ..array() });
             self.shared_arrays.len() - 1
         });
         if index >= window::MOST_SHARED_ARRAYS {
             return Err(format!("the kernel has more than {} shared arrays", window::MOST_SHARED_ARRAYS));
         }
-        Ok(window::shared_array_start(index))
+        Ok(window::shared_array_start(index) + u64::from(self.shared_arrays[index].skew))
     }
 
     fn reach(&mut self, id: FunctionId) -> u32 {

@@ -31,7 +31,7 @@ fn slice(body: &[Instruction], the_loop: &Loop, effects: bool) -> (FxHashSet<usi
     let is_root = |instruction: &Instruction| match instruction.op {
         Op::Branch { .. } | Op::Switch(_) => instruction.op.targets().iter().any(|&target| target > the_loop.latch),
         Op::Store(_) | Op::Atomic(..) | Op::Mbarrier(..) | Op::Barrier(_) | Op::Warp(_) | Op::Call(_) => effects,
-        Op::Cluster(_) => effects,
+        Op::Cluster(_) | Op::Bulk(_) | Op::Allocate => effects,
         _ => false,
     };
     let mut matters = vec![false; body.len()];

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use warpcheck_ptx::{Operand, Space, Type};
-use warpcheck_tiles::{Fragment, Multiply, Piece, Rearrangement, Transfer, WarpFunction};
+use warpcheck_tiles::{Fragment, Multiply, Piece, Rearrangement, SparseMultiply, Transfer, WarpFunction};
 
 use super::Refusal;
 use super::builder::{Builder, MALFORMED};
 use super::modifiers::Modifiers;
-use crate::Strength;
 use crate::ir::Source::{self, Constant};
 use crate::ir::{Memory, Op, Slot, Special, WarpOp, is_wide};
+use crate::{Misuse, Strength};
 
 const WHOLE_WARP: Source = Constant(u32::MAX as u64);
-const NO_MODEL: &str = "warpcheck has no model of this form";
+/// CUDA's guide asks this of a stride, and more of a pointer.
+const LINE_ALIGNMENT: usize = 16;
+pub(super) const NO_MODEL: &str = "warpcheck has no model of this form";
 
 impl Builder<'_, '_> {
     pub fn matrix(&mut self, opcode: &str, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
@@ -22,6 +24,10 @@ impl Builder<'_, '_> {
             return self.move_matrices(space, modifiers, operands);
         }
         modifiers.drop_all();
+        if let [d, a, b, c, metadata, Operand::Integer(selector)] = operands {
+            let sparse = SparseMultiply::decode(opcode, *selector as usize).ok_or(NO_MODEL)?;
+            return self.multiply_sparse(sparse, [d, a, b, c, metadata]);
+        }
         match Transfer::decode(opcode) {
             Some(transfer) => self.transfer_fragment(&transfer, space, operands),
             None => self.multiply(Multiply::decode(opcode).ok_or(NO_MODEL)?, operands),
@@ -37,6 +43,16 @@ impl Builder<'_, '_> {
         let (ty, count) = (register_type(&multiply.d), multiply.d.registers);
         let results = self.warp_function(multiply, &sources, ty, count);
         self.assign_all(d, ty, count, &results)
+    }
+
+    fn multiply_sparse(&mut self, sparse: SparseMultiply, [d, operands @ ..]: [&Operand; 5]) -> Result<(), Refusal> {
+        let (Multiply { a, b, c, .. }, mut sources) = (&sparse.dense, Vec::new());
+        for (operand, count) in operands.into_iter().zip([a.registers, 2 * b.registers, c.registers, 1]) {
+            sources.extend(self.sources(operand, Type::B32, count)?);
+        }
+        let count = sparse.dense.d.registers;
+        let results = self.warp_function(sparse, &sources, Type::B32, count);
+        self.assign_all(d, Type::B32, count, &results)
     }
 
     /// `wmma.load` and `wmma.store`.
@@ -59,6 +75,10 @@ impl Builder<'_, '_> {
             bits => self.compute("div.u32", &[stride, Constant(8 / bits)])?,
         };
         let (base, whole) = self.address(address, space, ty.bytes(), Strength::default())?;
+        let start = self.resize(base, false, false)?;
+        let start = self.compute("add.u32", &[start, Constant((whole.offset as u32).into())])?;
+        self.require_line_alignment(transfer, start, false)?;
+        self.require_line_alignment(transfer, pitch, true)?;
         let origin = self.lane_origin(transfer, base, pitch)?;
         let mut values = if transfer.is_store { self.sources(registers, ty, count)? } else { Vec::new() };
         self.meet();
@@ -84,6 +104,21 @@ impl Builder<'_, '_> {
         self.assign_all(registers, ty, count, &values.repeat(count / values.len()))
     }
 
+    /// What is not even aligned to the pieces is left to their accesses to report.
+    fn require_line_alignment(&mut self, transfer: &Transfer, value: Source, is_stride: bool) -> Result<(), Refusal> {
+        let bytes = (transfer.default_stride() * transfer.fragment.element.bits() / 8).min(LINE_ALIGNMENT) as u64;
+        let piece = transfer.pieces().next().map_or(1, |piece| piece.bytes as u64);
+        let rest = self.compute("and.b32", &[value, Constant(bytes - 1)])?;
+        let is_bad = self.compute("setp.ne.u32", &[rest, Constant(0)])?;
+        self.when(is_bad, false, |builder| {
+            let rest = builder.compute("and.b32", &[rest, Constant(piece - 1)])?;
+            let is_unreported = builder.compute("setp.eq.u32", &[rest, Constant(0)])?;
+            let report = Op::Report(Box::new(Misuse::MatrixAlignment { is_stride, bytes }));
+            builder.when(is_unreported, false, |builder| builder.emit(report, [], []));
+            Ok(())
+        })
+    }
+
     /// The address of each lane's first element. Its place in a group of four lanes and its group are each a step.
     fn lane_origin(&mut self, transfer: &Transfer, base: Source, pitch: Source) -> Result<Source, Refusal> {
         let lane = self.produce(Op::Special(Special::Lane), &[], false);
@@ -97,7 +132,7 @@ impl Builder<'_, '_> {
         )
     }
 
-    fn advance(&mut self, address: Source, count: Source, step: Source) -> Result<Source, Refusal> {
+    pub fn advance(&mut self, address: Source, count: Source, step: Source) -> Result<Source, Refusal> {
         self.compute(
             if address.slot().is_none_or(is_wide) { "mad.wide.u32" } else { "mad.lo.u32" },
             &[count, step, address],
@@ -143,7 +178,7 @@ impl Builder<'_, '_> {
     }
 
     /// No lane starts a matrix access before all have come to it, so it follows what any of them did before.
-    fn meet(&mut self) {
+    pub fn meet(&mut self) {
         self.emit(Op::Warp(WarpOp::Sync), [WHOLE_WARP], []);
     }
 
@@ -154,10 +189,25 @@ impl Builder<'_, '_> {
         ty: Type,
         count: usize,
     ) -> Vec<Source> {
-        // A vote brings the warp together, and orders no memory.
-        let vote = self.produce(Op::Warp(WarpOp::Ballot), &[WHOLE_WARP, Constant(0)], false);
+        let vote = self.vote_to_gather();
+        self.apply_in_warp(Arc::new(function), vote, sources, ty, count)
+    }
+
+    /// A vote brings the warp together, and orders no memory.
+    pub fn vote_to_gather(&mut self) -> Source {
+        self.produce(Op::Warp(WarpOp::Ballot), &[WHOLE_WARP, Constant(0)], false)
+    }
+
+    pub fn apply_in_warp(
+        &mut self,
+        function: Arc<dyn WarpFunction>,
+        vote: Source,
+        sources: &[Source],
+        ty: Type,
+        count: usize,
+    ) -> Vec<Source> {
         let outputs: Vec<Slot> = (0..count).map(|_| self.temporary(ty == Type::F64)).collect();
-        self.emit(Op::Matrix(Arc::new(function)), [vote].into_iter().chain(sources.iter().copied()), outputs.clone());
+        self.emit(Op::Matrix(function), [vote].into_iter().chain(sources.iter().copied()), outputs.clone());
         outputs.into_iter().map(Source::Register).collect()
     }
 }

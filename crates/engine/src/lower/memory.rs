@@ -60,23 +60,20 @@ impl Builder<'_, '_> {
         let names = ["add", "inc", "dec", "exch", "cas", "min", "max", "and", "or", "xor"];
         let name = modifiers.take_one_of(&names).ok_or("it names no operation")?;
         modifiers.take("noftz");
-        if !matches!(ty.bytes(), 2 | 4 | 8) {
+        if !matches!((ty.bytes(), name), (2 | 4 | 8, _) | (16, "exch" | "cas")) {
             return Err(format!("atomics on `.{}` have no model", ty.name()));
         }
-        let mut operation =
-            |flush: &str| Ok::<_, Refusal>(self.decode(&format!("{name}{flush}.{}", ty.name()))?.semantics.outputs[0]);
-        let update = match (name, ty) {
-            ("add", Type::U32 | Type::S32 | Type::U64 | Type::S64) => Update::Add,
-            ("add", Type::F32) => Update::Compute { global: operation(".ftz")?, shared: operation("")? },
-            ("inc", _) => Update::Increment,
-            ("dec", _) => Update::Decrement,
-            ("exch", _) => Update::Exchange,
-            ("cas", _) => Update::CompareAndSwap,
-            _ => Update::Compute { global: operation("")?, shared: operation("")? },
-        };
         let (result, operands) =
             if modifiers.root == "atom" { operands.split_at(operands.len().min(1)) } else { (&[][..], operands) };
         let values = self.sources(operand(operands, 1)?, ty, count)?;
+        let update = self.update(name, ty)?;
+        if ty == Type::B128 {
+            let replacement = if name == "cas" { self.sources(operand(operands, 2)?, ty, 1)? } else { Vec::new() };
+            let (address, memory) = self.address(&operands[0], space, 16, strength)?;
+            let olds = [self.temporary(true), self.temporary(true)];
+            self.emit(Op::Atomic(memory, update), [vec![address], values, replacement].concat(), olds);
+            return self.assign_all(operand(result, 0)?, ty, 1, &olds.map(Source::Register));
+        }
         let replacement = (name == "cas").then(|| self.source(operand(operands, 2)?, ty)).transpose()?;
         let mut olds = Vec::new();
         // A vector atomic is atomic element by element.
@@ -87,6 +84,20 @@ impl Builder<'_, '_> {
             olds.push(self.produce(Op::Atomic(memory, update), &inputs, ty.bits() == 64));
         }
         result.iter().try_for_each(|result| self.assign_all(result, ty, count, &olds))
+    }
+
+    pub fn update(&mut self, name: &str, ty: Type) -> Result<Update, Refusal> {
+        let mut operation =
+            |flush: &str| Ok::<_, Refusal>(self.decode(&format!("{name}{flush}.{}", ty.name()))?.semantics.outputs[0]);
+        Ok(match (name, ty) {
+            ("add", Type::U32 | Type::S32 | Type::U64 | Type::S64) => Update::Add,
+            ("add", Type::F32) => Update::Compute { global: operation(".ftz")?, shared: operation("")? },
+            ("inc", _) => Update::Increment,
+            ("dec", _) => Update::Decrement,
+            ("exch", _) => Update::Exchange,
+            ("cas", _) => Update::CompareAndSwap,
+            _ => Update::Compute { global: operation("")?, shared: operation("")? },
+        })
     }
 
     /// `st.async` and `red.async` act at once, and then count their bytes at an mbarrier with release order.
@@ -109,8 +120,8 @@ impl Builder<'_, '_> {
 
     /// An asynchronous copy moves its bytes at once. Observers learn that it counts as in flight.
     pub fn cp(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
-        if !modifiers.take("async") || modifiers.take("bulk") {
-            return Err("bulk copies have no model".into());
+        if modifiers.take("async") && modifiers.take("bulk") {
+            return self.bulk(modifiers, operands);
         }
         match (modifiers.take_one_of(&["commit_group", "wait_group", "wait_all", "mbarrier"]), operands) {
             (Some("commit_group"), []) => self.emit(Op::CommitCopies, [], []),

@@ -6,6 +6,7 @@ mod access_hints;
 mod addresses;
 mod arithmetic;
 mod builder;
+mod bulk;
 mod calls;
 mod clusters;
 mod constants;
@@ -24,6 +25,7 @@ mod simplify;
 mod stack;
 mod synchronisation;
 mod texture;
+mod warpgroup;
 mod written;
 
 use builder::Builder;
@@ -63,5 +65,6 @@ pub(crate) fn lower_function(linker: &mut Linker<'_>, id: FunctionId) -> Functio
         loops,
         stack_objects: frame.objects,
         frame_bytes: frame.bytes,
+        allocates: frame.allocated.is_some(),
     }
 }

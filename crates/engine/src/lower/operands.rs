@@ -151,7 +151,7 @@ impl Builder<'_, '_> {
                 return self.cluster_coordinate(root, axis);
             }
             ("%cluster_ctarank", _) => Special::ClusterRank,
-            ("%is_explicit_cluster", _) => return self.is_explicit_cluster(),
+            ("%is_explicit_cluster", _) => Special::HasClusters,
             ("%cluster_nctarank", _) => return self.blocks_in_cluster(),
             ("%reserved_smem_offset_1", _) => {
                 let address = self.linker.reserved_shared()?;

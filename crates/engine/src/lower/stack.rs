@@ -6,9 +6,12 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use warpcheck_ptx::{Body, Function, Operand, Register, Space, Symbol};
+use warpcheck_ptx::{Body, Function, Operand, Register, Space, Symbol, Type};
 
-use crate::ir::StackObject;
+use super::Refusal;
+use super::builder::{Builder, MALFORMED};
+use super::modifiers::Modifiers;
+use crate::ir::{Op, Slot, Source, StackObject};
 
 const FRAME_ALIGNMENT: u32 = 16;
 
@@ -16,6 +19,8 @@ const FRAME_ALIGNMENT: u32 = 16;
 pub(super) struct StackFrame {
     pub objects: Vec<StackObject>,
     pub bytes: u32,
+    /// The register that counts the bytes from `alloca`, if the function has any.
+    pub allocated: Option<Slot>,
     by_symbol: FxHashMap<Symbol, u32>,
     /// The instructions that take a base from a depot.
     by_instruction: FxHashMap<u32, u32>,
@@ -106,6 +111,38 @@ impl StackFrame {
                 self.objects.len() as u32 - 1
             });
             self.by_instruction.insert(instruction, object);
+        }
+    }
+}
+
+impl Builder<'_, '_> {
+    pub fn start_dynamic_stack(&mut self) {
+        if self.body.instructions.iter().any(|instruction| instruction.opcode.starts_with("alloca")) {
+            self.frame.allocated = self.compute("mov.b64", &[Source::Constant(0)]).ok().and_then(Source::slot);
+        }
+    }
+
+    /// `alloca`, `stacksave` and `stackrestore`.
+    pub fn dynamic_stack(&mut self, modifiers: &mut Modifiers<'_>, operands: &[Operand]) -> Result<(), Refusal> {
+        let (_, ty) = (modifiers.take("local"), modifiers.take_type()?);
+        match (modifiers.root, operands, self.frame.allocated) {
+            ("stacksave", [to], allocated) => {
+                self.assign(to, ty, allocated.map_or(Source::Constant(0), Source::Register))
+            }
+            ("stackrestore", [_], None) => Ok(()),
+            ("stackrestore", [from], Some(allocated)) => {
+                let saved = self.source(from, Type::U64)?;
+                self.copy(allocated, saved)
+            }
+            ("alloca", [to, size, align @ ..], Some(allocated)) if ty.bits() == 64 => {
+                let align = if let [Operand::Integer(align)] = *align { align as u32 } else { 0 };
+                let inputs = [Source::Register(allocated), self.source(size, ty)?, Source::Constant(align.into())];
+                let outputs = [self.temporary(true), self.temporary(true)];
+                self.emit(Op::Allocate, inputs, outputs);
+                self.copy(allocated, Source::Register(outputs[1]))?;
+                self.assign(to, ty, Source::Register(outputs[0]))
+            }
+            _ => Err(MALFORMED.into()),
         }
     }
 }

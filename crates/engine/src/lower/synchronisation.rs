@@ -7,6 +7,7 @@ use super::builder::{Builder, MALFORMED, operand};
 use super::modifiers::Modifiers;
 use crate::ir::Source::{self, Constant};
 use crate::ir::{BarrierOp, MbarrierOp, Op, Reduction, Shuffle, Special, WarpOp};
+use crate::isa::BulkOp;
 use crate::memory::mbarrier;
 use crate::{Scope, Strength};
 
@@ -51,6 +52,9 @@ impl Builder<'_, '_> {
     pub fn fence(&mut self, modifiers: &mut Modifiers<'_>) -> Result<(), Refusal> {
         // These order other proxies, and no ordinary access.
         if modifiers.take_with(|part| part.starts_with("proxy").then_some(())).is_some() {
+            if modifiers.take_with(|part| part.starts_with("async").then_some(())).is_some() {
+                self.emit_bulk(BulkOp::ProxyFence);
+            }
             modifiers.drop_all();
             return Ok(());
         }

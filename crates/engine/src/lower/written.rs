@@ -67,9 +67,9 @@ pub(super) fn trace(code: &[Instruction], registers: usize) -> Reach {
                     _ => instruction.inputs.iter().map(root_of).fold(0, |all, root| all | root),
                 },
                 Op::Parameter { offset, size: 8 } => bit_of(Pointer::Parameter(*offset)),
-                Op::StackAddress(_) => NOT_GLOBAL,
+                Op::StackAddress(_) | Op::Allocate => NOT_GLOBAL,
                 Op::Undefine => 0,
-                Op::Call(Callee::Function(_) | Callee::Indirect) => return Reach::default(),
+                Op::Call(Callee::Function(_) | Callee::Indirect) | Op::Bulk(_) => return Reach::default(),
                 Op::Load(memory) | Op::Store(memory) | Op::Atomic(memory, _)
                     if matches!(memory.space, None | Some(Space::Global)) =>
                 {

@@ -8,6 +8,8 @@ use super::{Footprint, Region, Storage};
 use crate::values::{UNWRITTEN, WRITTEN};
 
 pub struct SharedMemory {
+    /// Its generic address.
+    pub base: u64,
     storage: Storage,
     states: Vec<u8>,
     /// When it is 0, accesses skip the states.
@@ -15,8 +17,8 @@ pub struct SharedMemory {
 }
 
 impl SharedMemory {
-    pub fn new(len: usize) -> Option<Self> {
-        Some(Self { storage: Storage::zeroed(len)?, states: vec![UNWRITTEN; len], not_written: len })
+    pub fn new(base: u64, len: usize) -> Option<Self> {
+        Some(Self { base, storage: Storage::zeroed(len)?, states: vec![UNWRITTEN; len], not_written: len })
     }
 
     pub fn reset(&mut self, is_zeroed: bool) {

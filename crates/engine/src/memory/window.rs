@@ -8,6 +8,8 @@ pub const PARAMETERS: u64 = 3 << 56 | MIDDLE;
 pub const FUNCTIONS: u64 = 4 << 56;
 /// What a thread polls while it waits at its cluster's barrier.
 pub const CLUSTER_BARRIER: u64 = 5 << 56;
+/// Likewise while it waits for its warpgroup.
+pub const WARPGROUP: u64 = 6 << 56;
 
 /// A local address carries the number of the object that it was derived from, so that it keeps its bounds.
 const OBJECT_SHIFT: u32 = 36;

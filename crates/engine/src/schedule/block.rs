@@ -13,8 +13,9 @@ use super::watch::Watch;
 use crate::isa::{Barriers, Exchange};
 use crate::memory::local::LocalMemory;
 use crate::memory::shared::SharedMemory;
+use crate::memory::window;
 use crate::values::Registers;
-use crate::{BlockObserver, Site, Synchronisation};
+use crate::{BlockObserver, SharedArray, Site, Synchronisation};
 
 pub(crate) struct Block {
     pub index: u64,
@@ -148,8 +149,11 @@ impl Block {
 impl LaunchState {
     /// The shared arrays of so many blocks.
     pub(super) fn new_shared(&self, blocks: u32) -> Option<Vec<SharedMemory>> {
-        let arrays = (0..blocks).flat_map(|_| &self.kernel.shared_arrays);
-        arrays.map(|array| SharedMemory::new(array.len.unwrap_or(self.config.dynamic_shared.into()) as usize)).collect()
+        let new = |(number, array): (usize, &SharedArray)| {
+            let base = window::SHARED + window::shared_array_start(number) + u64::from(array.skew);
+            SharedMemory::new(base, array.len.unwrap_or(self.config.dynamic_shared.into()) as usize)
+        };
+        (0..blocks).flat_map(|_| &self.kernel.shared_arrays).enumerate().map(new).collect()
     }
 
     #[inline]

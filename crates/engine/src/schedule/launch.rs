@@ -22,6 +22,8 @@ pub struct LaunchConfig {
     pub block: [u32; 3],
     /// `[1, 1, 1]` for a launch without clusters.
     pub cluster: [u32; 3],
+    /// It was given a cluster shape, if only of one block.
+    pub has_clusters: bool,
     pub dynamic_shared: u32,
     pub parameters: Vec<u8>,
     pub is_cooperative: bool,
@@ -34,7 +36,17 @@ impl LaunchConfig {
     /// A row of blocks for one worker, with no clusters and no dynamic shared memory.
     pub fn plain(blocks: u32, block: [u32; 3], parameters: Vec<u8>, seed: u64) -> Self {
         let (grid, cluster) = ([blocks, 1, 1], [1; 3]);
-        Self { grid, block, cluster, dynamic_shared: 0, parameters, is_cooperative: false, seed, workers: 1 }
+        Self {
+            grid,
+            block,
+            cluster,
+            has_clusters: false,
+            dynamic_shared: 0,
+            parameters,
+            is_cooperative: false,
+            seed,
+            workers: 1,
+        }
     }
 
     pub fn threads(&self) -> usize {

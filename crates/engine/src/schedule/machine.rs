@@ -128,6 +128,7 @@ impl Machine<'_> {
                     Op::ActiveMask => self.active_mask(step),
                     Op::Matrix(function) => self.matrix(step, &**function),
                     Op::Image(op) => self.image(step, op),
+                    Op::Report(misuse) => self.fault(step.site, step.lanes, FaultKind::Misuse((**misuse).clone())),
                     Op::Sleep => self.sleep(step),
                     &Op::Fence { scope, acquires, releases } => {
                         self.block.announce(&Synchronisation::Fence { lanes: step.lanes, scope, acquires, releases });
@@ -148,6 +149,8 @@ impl Machine<'_> {
                 Op::Switch(targets) => self.switch(group, instruction, targets),
                 Op::Barrier(barrier) => self.barrier(group, instruction, *barrier),
                 Op::Warp(op) => self.warp_operation(group, instruction, *op),
+                Op::Bulk(op) => self.bulk(group, instruction, op),
+                Op::Allocate => self.allocate_on_stack(group, instruction),
                 Op::Enter => self.enter(group),
                 Op::Call(callee) => self.call(group, instruction, *callee),
                 Op::Return => self.return_to_caller(group, instruction),

@@ -18,6 +18,7 @@ pub(super) fn survey<'a>(launch: &LaunchState, processors: impl Iterator<Item = 
                 State::Paused(Some(poll)) if poll.address == window::CLUSTER_BARRIER => {
                     (Activity::AtClusterBarrier, Some(poll))
                 }
+                State::Paused(Some(poll)) if poll.address == window::WARPGROUP => (Activity::AtBarrier, Some(poll)),
                 State::Paused(Some(poll)) => (Activity::Polling, Some(poll)),
                 State::Ready | State::Deferred | State::Paused(None) => (Activity::Running, None),
                 State::AtWarpOperation => (Activity::AtWarpOperation, None),
@@ -56,7 +57,6 @@ fn polled_object(launch: &LaunchState, block: &Block, learned: &Learned, address
     if !(launch.kernel.shares_memory && window::is_in(window::SHARED, address)) {
         return object_at(launch, block, learned, address);
     }
-    let array = window::shared_array(address);
-    let offset = address - window::SHARED - window::shared_array_start(array);
-    Some((launch.kernel.shared_object(array as u32, &launch.config), offset as i64))
+    let (array, offset) = launch.kernel.shared_place(address);
+    Some((launch.kernel.shared_object(array, &launch.config), offset))
 }

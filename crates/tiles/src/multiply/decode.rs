@@ -4,12 +4,15 @@ use warpcheck_numeric::Rounding;
 
 use super::{Arithmetic, Multiply};
 use crate::Element::{self, *};
-use crate::layouts::{self, Role};
+use crate::layouts::{self, Role, Shape};
 use crate::spelling::Spelling;
 
 impl Multiply {
     pub fn decode(opcode: &str) -> Option<Self> {
-        let Spelling { shape, types, is_row_major, words } = Spelling::parse(opcode)?;
+        Self::spelled(Spelling::parse(opcode)?)
+    }
+
+    pub(super) fn spelled(Spelling { shape, types, is_row_major, words }: Spelling<'_>) -> Option<Self> {
         let (is_wmma, options) = match &words[..] {
             ["wmma", "mma", options @ ..] => (true, options),
             ["mma", options @ ..] => (false, options),
@@ -53,6 +56,26 @@ impl Multiply {
             arithmetic,
         })
     }
+
+    /// A warp's share of 8 columns of a `wgmma`.
+    pub(crate) fn for_warpgroup([d, a, b]: [Element; 3], k: usize, options: &[&str]) -> Option<Self> {
+        let arithmetic = match (a, options) {
+            (F16 | Bf16 | Tf32 | E4m3 | E5m2, []) => {
+                Arithmetic::Fused { passes: vec![(0..k).collect()], is_widened: false }
+            }
+            (S8 | U8, [] | ["satfinite"]) => Arithmetic::Integer { saturates: !options.is_empty() },
+            (B1, ["and", "popc"]) => Arithmetic::Bits { is_xor: false },
+            _ => return None,
+        };
+        let fragment = |role, element| layouts::tiled(role, Shape { m: 16, n: 8, k }, element);
+        go_together(a, b, d).then(|| Self {
+            a: fragment(Role::A, a),
+            b: fragment(Role::B, b),
+            c: fragment(Role::Accumulator, d),
+            d: fragment(Role::Accumulator, d),
+            arithmetic,
+        })
+    }
 }
 
 fn go_together(a: Element, b: Element, accumulator: Element) -> bool {
@@ -79,5 +102,5 @@ fn fused(element: Element, k: usize, is_wmma: bool) -> Arithmetic {
     };
     let (first, second): (Vec<_>, Vec<_>) = (0..k).partition(|step| step & second_pass_bit == 0);
     let passes = [first, second].into_iter().filter(|pass| !pass.is_empty()).collect();
-    Arithmetic::Fused { passes, adds_c_last: is_widened }
+    Arithmetic::Fused { passes, is_widened }
 }

@@ -17,15 +17,15 @@ struct Matrices {
 }
 
 vectorised! {
-    pub(super) fn fused(form: &Multiply, passes: &[Vec<usize>], adds_c_last: bool, sources: [&[Row]; 3], results: &mut [Row]) {
+    pub(super) fn fused(form: &Multiply, passes: &[Vec<usize>], is_widened: bool, sources: [&[Row]; 3], results: &mut [Row]) {
         let mut matrices = Matrices { a: [0; MOST_TERMS], b: [0; MOST_TERMS], c: [0; MOST_SUMS] };
         matrices.gather(form, sources);
         let Multiply { a, b, c, d, .. } = form;
         let (a_values, b_values) = (&matrices.a[..a.rows * a.columns], &matrices.b[..b.rows * b.columns]);
-        let products = Products::new(a.element, a_values, b_values, a.columns);
+        let products = Products::new(if is_widened { [Element::F16; 2] } else { [a.element, b.element] }, a_values, b_values, a.columns);
         let is_finite = all_finite(a_values) & all_finite(b_values);
         let precision = if c.element == d.element { d.element } else { Element::F32 };
-        let mut sums = if adds_c_last { [0; MOST_SUMS] } else { matrices.c };
+        let mut sums = if is_widened { [0; MOST_SUMS] } else { matrices.c };
         let sum_count = d.rows * d.columns;
         for steps in passes {
             let addends = (!(is_finite && all_finite(&sums[..sum_count]))).then(|| sums.to_vec());
@@ -34,7 +34,7 @@ vectorised! {
                 matrices.override_non_finite(form, steps, addends, &mut sums[..sum_count]);
             }
         }
-        if adds_c_last {
+        if is_widened {
             for (sum, &addend) in sums.iter_mut().zip(&matrices.c) {
                 *sum = (f32::from_bits(*sum) + f32::from_bits(addend)).to_bits();
             }

@@ -4,11 +4,14 @@ mod decode;
 mod doubles;
 mod floats;
 mod integers;
+mod sparse;
 
 use warpcheck_alu::Row;
 use warpcheck_numeric::Rounding;
 
 use crate::{Fragment, WarpFunction};
+
+pub use sparse::SparseMultiply;
 
 /// Its sources are the registers of A, B and C.
 #[derive(Clone, Debug)]
@@ -25,7 +28,8 @@ enum Arithmetic {
     /// Each pass is one fused dot product over some steps along k.
     Fused {
         passes: Vec<Vec<usize>>,
-        adds_c_last: bool,
+        /// A and B are made `f16` first, and C is added last.
+        is_widened: bool,
     },
     /// The H100 has no tensor instruction for `f16` in `m8n8k4`, and multiplies in `f32`.
     QuadPairs,
@@ -57,7 +61,7 @@ impl WarpFunction for Multiply {
     fn apply(&self, sources: &[Row], results: &mut [Row]) {
         let sources = self.split(sources, if self.d.is_wide() { 2 } else { 1 });
         match self.arithmetic {
-            Arithmetic::Fused { ref passes, adds_c_last } => floats::fused(self, passes, adds_c_last, sources, results),
+            Arithmetic::Fused { ref passes, is_widened } => floats::fused(self, passes, is_widened, sources, results),
             Arithmetic::QuadPairs => floats::quad_pairs(self, sources, results),
             Arithmetic::Double(rounding) => doubles::multiply(self, rounding, sources, results),
             Arithmetic::Integer { saturates } => integers::multiply(self, saturates, sources, results),

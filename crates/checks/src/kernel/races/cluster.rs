@@ -6,6 +6,7 @@ use warpcheck_engine::memory::Spread;
 use warpcheck_engine::{Barrier, Mask};
 
 use super::super::scene::Scene;
+use super::bulk::Unfenced;
 use super::history::Page;
 use super::judge::Judge;
 use super::knowledge::Knowledge;
@@ -19,6 +20,8 @@ pub(super) struct ClusterRaces {
     pub barriers: Mutex<FxHashMap<Barrier, Phases>>,
     /// What has been released within the cluster, by location.
     pub releases: Mutex<FxHashMap<u64, Knowledge>>,
+    pub unfenced: Mutex<Unfenced>,
+    has_bulk_accesses: bool,
     /// By shared array.
     pages: Mutex<Vec<Vec<Page>>>,
 }
@@ -32,6 +35,8 @@ impl ClusterRaces {
             shares_memory: scene.kernel.shares_memory,
             barriers: Mutex::default(),
             releases: Mutex::default(),
+            unfenced: Mutex::default(),
+            has_bulk_accesses: scene.kernel.has_bulk_accesses,
             pages: Mutex::new(std::iter::repeat_with(Vec::new).take(arrays).collect()),
         }
     }
@@ -43,6 +48,9 @@ impl ClusterRaces {
     pub fn access(&self, array: u32, judge: &mut Judge<'_, '_>) {
         let pages = &mut self.pages.lock()[array as usize];
         judge.for_each_record(|judge, index, record| page(pages, index).add(index, record, Some(judge)));
+        if self.has_bulk_accesses {
+            self.unfenced.lock().access(array, judge);
+        }
     }
 
     /// Adds an access that needs no judging.

@@ -23,6 +23,12 @@ pub(super) enum Verdict {
     Race,
     /// The earlier access is an asynchronous copy that has not been waited for.
     InFlight,
+    /// The earlier access is one in bulk.
+    DuringBulk,
+    /// Only the later is.
+    BeforeBulk,
+    /// A bulk read follows an ordinary write, with no proxy fence between.
+    Unfenced,
     /// The earlier side released, and this side saw that but never acquired.
     Unacquired,
     SameValue,

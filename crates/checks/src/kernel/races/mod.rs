@@ -7,6 +7,7 @@
 //!
 //! What it can miss: see `history` for the bound on remembered readers, and `docs/races.md`.
 
+mod bulk;
 mod cells;
 mod closeness;
 mod cluster;
@@ -26,10 +27,11 @@ mod wording;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpcheck_engine::{Access, AccessKind, Device, Kernel, LaunchConfig, Site, Synchronisation, Target};
+use warpcheck_engine::{Access, AccessKind, Bulk, Device, Kernel, LaunchConfig, Site, Synchronisation, Target};
 
 use super::clusters::ByCluster;
 use super::scene::Scene;
+use bulk::{BlockAgents, LaunchAgents};
 use cluster::ClusterRaces;
 use copies::CopiesInFlight;
 use global::{GlobalShadow, ShadowCache, Storer};
@@ -42,6 +44,7 @@ pub(super) struct LaunchRaces {
     shadow: GlobalShadow,
     releases: LaunchReleases,
     clusters: ByCluster<ClusterRaces>,
+    agents: LaunchAgents,
 }
 
 impl LaunchRaces {
@@ -50,6 +53,7 @@ impl LaunchRaces {
             shadow: GlobalShadow::new(device, kernel, config),
             releases: LaunchReleases::default(),
             clusters: ByCluster::default(),
+            agents: LaunchAgents::default(),
         }
     }
 }
@@ -61,6 +65,7 @@ pub(super) struct BlockRaces {
     storer: Arc<Storer>,
     shared: SharedShadow,
     copies: CopiesInFlight,
+    agents: BlockAgents,
     races: Vec<Race>,
     /// The races that have been raised, with repeats not yet counted.
     repeats: FxHashMap<(Site, Site, Verdict), u64>,
@@ -75,6 +80,7 @@ impl BlockRaces {
             storer: launch.shadow.add_storer(),
             shared: SharedShadow::new(scene.kernel.shared_arrays.len()),
             copies: CopiesInFlight::default(),
+            agents: BlockAgents::default(),
             races: Vec::new(),
             repeats: FxHashMap::default(),
         }
@@ -88,6 +94,7 @@ impl BlockRaces {
         self.releases.clear();
         self.shared.clear();
         self.copies.clear();
+        self.agents.clear();
     }
 
     pub fn access(&mut self, scene: &Scene, launch: &LaunchRaces, access: &Access<'_>) {
@@ -95,11 +102,33 @@ impl BlockRaces {
         if is_strong && access.kind != AccessKind::Write {
             self.releases.read(&launch.releases, &mut self.order, access);
         }
+        self.judge(scene, launch, access);
+        if !self.races.is_empty() {
+            self.report(scene, launch, access, None);
+        }
+        if is_strong && access.kind != AccessKind::Read && scene.kernel.has_fences {
+            self.releases.write(&launch.releases, &mut self.order, access);
+        }
+    }
+
+    pub fn bulk_access(&mut self, scene: &Scene, launch: &LaunchRaces, bulk: &Bulk<'_>, access: &Access<'_>) {
+        let agent = self.agents.start(&launch.agents, &mut self.order, bulk, access);
+        let own = std::mem::replace(&mut self.order, agent);
+        self.judge(scene, launch, access);
+        self.order = own;
+        if !self.races.is_empty() {
+            self.report(scene, launch, access, bulk.lanes.first_lane());
+        }
+    }
+
+    #[inline(always)]
+    fn judge(&mut self, scene: &Scene, launch: &LaunchRaces, access: &Access<'_>) {
         let shadow = match access.target {
             Target::Global(buffer) => self.global.get(&launch.shadow, &buffer.allocation, access),
             Target::Shared(_) => None,
         };
-        if is_strong && (shadow.is_some() || matches!(access.target, Target::Shared(_))) {
+        let is_own_and_strong = access.strength.scope.is_some() && !self.order.is_agent;
+        if is_own_and_strong && (shadow.is_some() || matches!(access.target, Target::Shared(_))) {
             self.releases.note_sightings(&self.order, access);
         }
         let keeps_readers = scene.kernel.has_fences || scene.kernel.has_partial_barriers;
@@ -124,12 +153,6 @@ impl BlockRaces {
                 }
             }
         }
-        if !self.races.is_empty() {
-            self.report(scene, launch, access);
-        }
-        if is_strong && access.kind != AccessKind::Read && scene.kernel.has_fences {
-            self.releases.write(&launch.releases, &mut self.order, access);
-        }
     }
 
     pub fn ignores_plain_reads(&mut self, launch: &LaunchRaces, target: Target<'_>, is_quiet: bool) -> bool {
@@ -145,6 +168,7 @@ impl BlockRaces {
 
     pub fn synchronise(&mut self, event: &Synchronisation<'_>) {
         self.copies.synchronise(event, &self.order, &mut self.shared);
+        self.agents.synchronise(event, &mut self.order);
         self.order.synchronise(event);
         if matches!(event, Synchronisation::Block) {
             self.shared.clear();
@@ -158,13 +182,16 @@ impl BlockRaces {
     }
 
     #[cold]
-    fn report(&mut self, scene: &Scene, launch: &LaunchRaces, access: &Access<'_>) {
+    fn report(&mut self, scene: &Scene, launch: &LaunchRaces, access: &Access<'_>, starter: Option<usize>) {
         let key = |race: &Race| (race.earlier.site.min(access.site), race.earlier.site.max(access.site), race.verdict);
         let is_doubtful = |race: &Race| race.is_doubtful && !self.repeats.contains_key(&key(race));
         if self.races.iter().any(is_doubtful) {
             let is_settled = launch.shadow.await_stores(&self.storer);
             let is_same = |race: &&mut Race| is_doubtful(race) && (!is_settled || race.stores_what_is_there(access));
             self.races.iter_mut().filter(is_same).for_each(|race| race.verdict = Verdict::SameValue);
+        }
+        if scene.kernel.has_bulk_accesses {
+            self.races.iter_mut().for_each(|race| launch.agents.name_threads(race, starter));
         }
         // A thread counts once, however many others it races with.
         self.races.sort_by_key(|race| (key(race), race.first_thread));

@@ -32,6 +32,8 @@ pub(super) struct BlockOrder {
     threads: usize,
     barriers: FxHashMap<Barrier, Phases>,
     pub cluster: Option<Arc<ClusterRaces>>,
+    /// The block is a made-up one, which makes a bulk access.
+    pub is_agent: bool,
 }
 
 /// What has arrived at a barrier so far, and what had when its last phase completed.
@@ -87,6 +89,7 @@ impl BlockOrder {
             threads,
             barriers,
             cluster: None,
+            is_agent: false,
         }
     }
 
@@ -95,6 +98,17 @@ impl BlockOrder {
         (self.common, self.has_fenced) = Default::default();
         self.forget_own_views();
         self.barriers.clear();
+    }
+
+    /// The order of a made-up block that follows all that `lanes` follow.
+    pub fn of_agent(&self, lanes: &Mask, block: u32, now: u32) -> Self {
+        let common = View { known: self.released_by(lanes, BLOCK, true), ..View::default() };
+        Self { block, now, common, cluster: self.cluster.clone(), is_agent: true, ..Self::new(0) }
+    }
+
+    /// Makes `done` known to whoever sees the barrier's current phase end.
+    pub fn deliver(&mut self, barrier: Barrier, done: &Knowledge) {
+        self.at_barrier(barrier, |phases| phases.arrived.known.learn(done));
     }
 
     /// The block's cluster, if that has the history of its shared memory.
@@ -180,6 +194,7 @@ impl BlockOrder {
                 self.receive(lanes, BLOCK, &known, false);
             }
             Synchronisation::CommitCopies(_) | Synchronisation::AwaitCopies { .. } => {}
+            Synchronisation::CommitBulk { .. } | Synchronisation::AwaitBulk { .. } | Synchronisation::ProxyFence => {}
         }
         self.tick();
     }

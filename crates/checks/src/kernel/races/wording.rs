@@ -20,6 +20,20 @@ pub(super) fn describe(scene: &Scene, order: &BlockOrder, access: &Access<'_>, r
         Verdict::InFlight => {
             (Level::Error, "shared memory is used while an asynchronous copy is still writing it".into())
         }
+        Verdict::DuringBulk => {
+            let (done, doing) = if earlier.class.writes() { ("used", "writing") } else { ("overwritten", "reading") };
+            (Level::Error, format!("memory is {done} while an asynchronous operation may still be {doing} it"))
+        }
+        Verdict::BeforeBulk => {
+            let [does, doing] = [race.class, earlier.class].map(|class| if class.writes() { "writ" } else { "read" });
+            (
+                Level::Error,
+                format!("an asynchronous operation starts {does}ing memory that a thread may still be {doing}ing"),
+            )
+        }
+        Verdict::Unfenced => {
+            (Level::Warning, "an asynchronous operation reads what a thread stored, with no proxy fence between".into())
+        }
         Verdict::Race if earlier.class.writes() && race.class.writes() => {
             (Level::Error, format!("two threads write the same {bytes}, and nothing orders them"))
         }
@@ -89,6 +103,13 @@ fn help(scene: &Scene, order: &BlockOrder, access: &Access<'_>, race: &Race) -> 
         }
         Verdict::InFlight => {
             "a barrier does not wait for asynchronous copies. Wait for the copy first, and then for the other threads."
+        }
+        Verdict::DuringBulk => {
+            "a barrier does not wait for it. Wait at its mbarrier, or let its own thread commit and wait for its group before the barrier."
+        }
+        Verdict::BeforeBulk => "put a barrier between the two, so that every thread is done with the memory first.",
+        Verdict::Unfenced => {
+            "it may read the old values. Each thread that stores needs `fence.proxy.async` afterwards, before the barrier."
         }
         _ if earlier.class.is_volatile_exchange(race.class) => {
             "the threads of a warp need not run in step, and `volatile` does not make them. Put `__syncwarp()` between the two, or use shuffles; to update one value, use an atomic."
