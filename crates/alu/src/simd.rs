@@ -14,29 +14,25 @@ pub enum Level {
 }
 
 /// Zero until it is chosen.
-static LEVEL: AtomicU8 = AtomicU8::new(0);
+static CHOSEN: AtomicU8 = AtomicU8::new(0);
 
 /// The widest instruction set that is both present and allowed.
 pub fn level() -> Level {
-    if LEVEL.load(Relaxed) == 0 {
+    if CHOSEN.load(Relaxed) == 0 {
         let allowed = match std::env::var(LEVEL_VARIABLE).as_deref() {
             Ok("portable") => Level::Portable,
             Ok("avx2") => Level::Avx2,
             _ => Level::Avx512,
         };
-        LEVEL.store(detect().min(allowed) as u8, Relaxed);
+        CHOSEN.store(detect().min(allowed) as u8, Relaxed);
     }
-    known_level()
+    [Level::Avx512, Level::Avx2].into_iter().find(|&level| is_chosen(level)).unwrap_or(Level::Portable)
 }
 
-/// As [`level`], but portable until that has been called. With no call in it, a dispatch is a test and a jump.
+/// False until [`level`] has been called. With no call in it, a dispatch is a test and a jump.
 #[inline(always)]
-pub fn known_level() -> Level {
-    match LEVEL.load(Relaxed) {
-        3 => Level::Avx512,
-        2 => Level::Avx2,
-        _ => Level::Portable,
-    }
+pub fn is_chosen(level: Level) -> bool {
+    CHOSEN.load(Relaxed) == level as u8
 }
 
 /// A bit for each lane that is not zero. Compilers do not find these instructions by themselves.
@@ -105,12 +101,13 @@ macro_rules! vectorised {
                 fn avx512 $(<$($generic: $bound),*>)? ($($argument: $type),*) $(-> $result)? {
                     $crate::vectorised!(@at Avx512 $body)
                 }
-                match $crate::simd::known_level() {
+                if $crate::simd::is_chosen($crate::simd::Level::Avx512) {
                     // SAFETY: `level` found these features on this processor.
-                    $crate::simd::Level::Avx2 => return unsafe { avx2 $(::<$($generic),*>)? ($($argument),*) },
+                    return unsafe { avx512 $(::<$($generic),*>)? ($($argument),*) };
+                }
+                if $crate::simd::is_chosen($crate::simd::Level::Avx2) {
                     // SAFETY: as above.
-                    $crate::simd::Level::Avx512 => return unsafe { avx512 $(::<$($generic),*>)? ($($argument),*) },
-                    $crate::simd::Level::Portable => {}
+                    return unsafe { avx2 $(::<$($generic),*>)? ($($argument),*) };
                 }
             }
             portable $(::<$($generic),*>)? ($($argument),*)

@@ -144,6 +144,12 @@ impl Operands {
     }
 }
 
+/// A predicate as its lane holds it. Joining these, and not `bool`s, keeps the vectors from being narrowed.
+#[inline(always)]
+fn spread(holds: bool) -> u32 {
+    u32::from(holds).wrapping_neg()
+}
+
 #[derive(Clone, Copy)]
 struct Comparison {
     operands: Operands,
@@ -179,29 +185,31 @@ impl Comparison {
                 .into_iter()
                 .find(|&pivot| self.relation.apart_from(pivot).0.is_power_of_two())?;
             let (outcome, is_opposite) = self.relation.apart_from(pivot);
+            let flip = spread(is_opposite);
             return Some(match outcome {
-                EQUAL => with_type!(ty, T: bits, fast!(|a: T, b: T| (a == b) ^ is_opposite)),
-                LESS => with_type!(ty, T: integer, fast!(|a: T, b: T| (a < b) ^ is_opposite)),
-                _ => with_type!(ty, T: integer, fast!(|a: T, b: T| (a > b) ^ is_opposite)),
+                EQUAL => with_type!(ty, T: bits, fast!(|a: T, b: T| spread(a == b) ^ flip)),
+                LESS => with_type!(ty, T: integer, fast!(|a: T, b: T| spread(a < b) ^ flip)),
+                _ => with_type!(ty, T: integer, fast!(|a: T, b: T| spread(a > b) ^ flip)),
             });
         }
         let (outcomes, is_opposite) = self.relation.apart_from(UNORDERED);
         let [less, equal, greater] = [LESS, EQUAL, GREATER].map(|outcome| outcomes & outcome != 0);
+        let ([if_less, if_equal, if_greater], flip) = ([less, equal, greater].map(spread), spread(is_opposite));
         macro_rules! floats {
             ($type:ty, $read:expr) => {
                 fast!(|a: $type, b: $type| {
                     let (a, b) = ($read(a), $read(b));
-                    ((a < b) & less | (a == b) & equal | (a > b) & greater) ^ is_opposite
+                    (spread(a < b) & if_less | spread(a == b) & if_equal | spread(a > b) & if_greater) ^ flip
                 })
             };
         }
         macro_rules! plain_floats {
             ($type:ty) => {
                 match (less, equal, greater) {
-                    (true, false, false) => fast!(|a: $type, b: $type| (a < b) ^ is_opposite),
-                    (true, true, false) => fast!(|a: $type, b: $type| (a <= b) ^ is_opposite),
-                    (false, false, true) => fast!(|a: $type, b: $type| (a > b) ^ is_opposite),
-                    (false, true, true) => fast!(|a: $type, b: $type| (a >= b) ^ is_opposite),
+                    (true, false, false) => fast!(|a: $type, b: $type| spread(a < b) ^ flip),
+                    (true, true, false) => fast!(|a: $type, b: $type| spread(a <= b) ^ flip),
+                    (false, false, true) => fast!(|a: $type, b: $type| spread(a > b) ^ flip),
+                    (false, true, true) => fast!(|a: $type, b: $type| spread(a >= b) ^ flip),
                     _ => floats!($type, <$type>::from),
                 }
             };

@@ -5,7 +5,7 @@ use warpcheck_ptx::Space;
 
 use super::address::{EVERY_OBSERVER, Part, Request, generic};
 use super::extent::{Extent, Home};
-use super::layouts::Layouts;
+use super::layouts::{Layouts, Recurrences};
 use super::measure::measure;
 use crate::ir::{Algebra, Compute, Instruction, Memory, Op, Source, Widening, is_wide};
 use crate::memory::Spread;
@@ -33,6 +33,7 @@ pub(crate) struct Locator {
     /// The accesses that know an object.
     holders: Vec<u32>,
     layouts: Layouts,
+    recurrences: Recurrences,
     /// Room for one scattered access, by warp.
     offsets: Vec<[u32; 32]>,
 }
@@ -41,7 +42,8 @@ pub(crate) struct Locator {
 struct History {
     /// Held from one access to the next, since counting references would make the cores fight over one cache line.
     object: Option<KnownObject>,
-    credit: Credit,
+    pattern_credit: Credit,
+    recurrence_credit: Credit,
 }
 
 struct KnownObject {
@@ -65,6 +67,7 @@ impl Locator {
             accesses: (0..=launch.kernel.accesses).map(|_| History::default()).collect(),
             holders: Vec::new(),
             layouts: Layouts::new(),
+            recurrences: Recurrences::new(),
             offsets: vec![[0; 32]; launch.config.threads().div_ceil(32)],
         })
     }
@@ -129,7 +132,8 @@ impl Machine<'_> {
             match registers.shape(at.index) {
                 Some(Shape { base, pattern: 0 }) => break 'found (base, 0, 0, Spread::Uniform),
                 Some(Shape { base, pattern }) => {
-                    if let Some(known) = locator.layouts.find((pattern, at.scale), lanes, patterns, &mut history.credit)
+                    if let Some(known) =
+                        locator.layouts.find((pattern, at.scale), lanes, patterns, &mut history.pattern_credit)
                     {
                         let least = base.wrapping_add_signed(known.least);
                         break 'found (least, known.span, known.layout.bits, Spread::Regular(&known.layout));
@@ -144,7 +148,12 @@ impl Machine<'_> {
                 true => measure::<u64>(indices, lanes, at.scale, offsets),
                 false => measure::<u32>(indices, lanes, at.scale, offsets),
             }?;
-            (least, span, bits, if span == 0 { Spread::Uniform } else { Spread::Scattered(offsets.as_flattened()) })
+            if span == 0 {
+                break 'found (least, 0, 0, Spread::Uniform);
+            }
+            let highest = span.checked_mul(at.scale)?;
+            let layout = locator.recurrences.find(offsets, highest, lanes, &mut history.recurrence_credit);
+            (least, span, bits, layout.map_or(Spread::Scattered(offsets.as_flattened()), Spread::Regular))
         };
         // Indices that wrap around before they are widened lie far apart.
         let least = match at.widening {

@@ -21,6 +21,7 @@ pub(crate) struct Exchange {
 }
 
 impl Machine<'_> {
+    #[inline(always)]
     pub fn warp_operation(&mut self, group: &mut Group, instruction: &Instruction, op: WarpOp) -> Next {
         if let (WarpOp::Shuffle(_), Some(&bounds)) = (op, instruction.inputs.get(3))
             && let Some(width) = self.block.registers.uniform(bounds).map(|bounds| 32 - (bounds as u32 >> 8 & 31))
@@ -28,7 +29,7 @@ impl Machine<'_> {
         {
             self.fault(group.frame.site(), &group.lanes, FaultKind::Misuse(Misuse::ShuffleWidth(width)));
         }
-        let (site, live, tables) = (group.frame.site(), &self.block.live, &self.block.exchange.tables);
+        let (live, tables) = (&self.block.live, &self.block.exchange.tables);
         let members = self.block.registers.uniform(instruction.inputs[0]).map(|members| members as u32);
         let is_whole = |warp| {
             let is_named = members.is_some_and(|members| live.word(warp) & !members == 0);
@@ -41,6 +42,14 @@ impl Machine<'_> {
             group.frame.pc += 1;
             return Next::Run;
         }
+        if op == WarpOp::Ballot
+            && group.lanes.warps().all(is_whole)
+            && instruction.inputs.iter().all(|&input| self.block.registers.taint(input, &group.lanes).is_none())
+        {
+            self.ballot_whole_warps(&group.lanes, instruction);
+            group.frame.pc += 1;
+            return Next::Run;
+        }
         if let WarpOp::Shuffle(mode) = op
             && members == Some(u32::MAX)
             && group.lanes.warps().all(|warp| group.lanes.word(warp) == u32::MAX && is_whole(warp))
@@ -49,7 +58,12 @@ impl Machine<'_> {
             group.frame.pc += 1;
             return Next::Run;
         }
-        self.leave_operands(site, &group.lanes, instruction, op);
+        self.exchange_by_tables(group, instruction, op)
+    }
+
+    #[inline(never)]
+    fn exchange_by_tables(&mut self, group: &mut Group, instruction: &Instruction, op: WarpOp) -> Next {
+        self.leave_operands(group.frame.site(), &group.lanes, instruction, op);
         let has_woken = self.settle_exchanges(group.lanes.warp_bits());
         let mut unserved = Mask::EMPTY;
         group.lanes.warps().for_each(|warp| {
@@ -99,6 +113,17 @@ impl Machine<'_> {
             self.block.groups.iter().find(|group| group.lanes.contains(other_lane)).map_or(site, Group::site);
         let lanes = self.give_up(site, warp, present, FaultKind::MaskNeverArrives { mask, other_site, other_lane });
         self.block.groups.change_state(&lanes, |_| true, State::Ready)
+    }
+
+    /// The usual vote, in which every live lane is present and defined.
+    #[inline(always)]
+    fn ballot_whole_warps(&mut self, lanes: &Mask, instruction: &Instruction) {
+        let yes = self.lanes_where(instruction.inputs[1], true, lanes);
+        for (&output, voters) in instruction.outputs.iter().zip([&yes, lanes]) {
+            let rows = self.block.registers.scratch(false);
+            lanes.warps().for_each(|warp| rows[warp].0 = [voters.word(warp); 32]);
+            self.block.registers.commit(output, lanes, &self.learned.patterns);
+        }
     }
 
     /// The usual shuffle, in which every lane is present and defined and moves by the same distance.

@@ -42,27 +42,38 @@ impl Definedness {
     }
 
     pub fn are_defined(&self, footprint: &Footprint<'_>) -> bool {
-        footprint.all(|bytes| self.is_defined(bytes))
+        footprint.short_hull().is_some_and(|hull| self.is_defined(hull)) || {
+            let mut all = true;
+            footprint.for_each_range(|bytes| all &= self.is_defined(bytes));
+            all
+        }
     }
 
     pub fn define_all(&self, footprint: &Footprint<'_>) {
-        self.define(|mark| footprint.for_each_range(mark));
+        let mut newly = 0;
+        footprint.for_each_range(
+            #[inline(always)]
+            |bytes| newly += self.mark(bytes),
+        );
+        self.count_as_defined(newly);
     }
 
-    /// Marks every range that `ranges` hands over as defined, and updates the shared count only once.
+    /// Returns how many of the bytes were not defined before. They must then be counted.
     #[inline(always)]
-    fn define(&self, ranges: impl FnOnce(&mut dyn FnMut(Range<u64>))) {
-        let words = self.defined.words();
-        let mut newly = 0;
-        ranges(&mut |bytes| {
-            for (word, mask) in word_masks(bytes) {
-                if words[word].load(Acquire) & mask != mask {
-                    let before =
-                        if mask == !0 { words[word].swap(mask, AcqRel) } else { words[word].fetch_or(mask, AcqRel) };
-                    newly += u64::from((mask & !before).count_ones());
-                }
+    fn mark(&self, bytes: Range<u64>) -> u64 {
+        let (words, mut newly) = (self.defined.words(), 0);
+        for (word, mask) in word_masks(bytes) {
+            if words[word].load(Acquire) & mask != mask {
+                let before =
+                    if mask == !0 { words[word].swap(mask, AcqRel) } else { words[word].fetch_or(mask, AcqRel) };
+                newly += u64::from((mask & !before).count_ones());
             }
-        });
+        }
+        newly
+    }
+
+    /// All workers share the count, so an access updates it only once.
+    fn count_as_defined(&self, newly: u64) {
         if newly > 0 {
             self.not_defined.fetch_sub(newly, AcqRel);
         }
@@ -70,7 +81,7 @@ impl Definedness {
 
     pub fn set(&self, bytes: Range<u64>, state: ByteState) {
         if state == ByteState::Defined {
-            return self.define(|mark| mark(bytes));
+            return self.count_as_defined(self.mark(bytes));
         }
         if state == ByteState::Excused {
             self.excused.get_or_init(|| bitmap(self.len));

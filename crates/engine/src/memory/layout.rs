@@ -65,16 +65,26 @@ impl Footprint<'_> {
         );
     }
 
-    /// Whether every byte passes a test that is given ranges of bytes.
+    /// Whether the lanes mostly lie apart, so that it is quicker to visit each than to look for ranges.
     #[inline(always)]
-    pub fn all(&self, test: impl Fn(Range<u64>) -> bool) -> bool {
-        self.short_hull().is_some_and(&test) || {
-            let mut all = true;
-            self.for_each_range(
+    pub fn is_by_lane(&self) -> bool {
+        match self.spread {
+            Spread::Uniform => false,
+            Spread::Regular(layout) => layout.closest > self.size || layout.runs.len() * 4 > layout.count,
+            Spread::Scattered(_) => true,
+        }
+    }
+
+    /// Visits each lane's offset in the object.
+    #[inline(always)]
+    pub fn for_each_start(&self, mut visit: impl FnMut(usize)) {
+        for warp in self.lanes.warps() {
+            let offsets = self.spread.offsets_of_warp(warp);
+            for_each_bit(
+                self.lanes.word(warp),
                 #[inline(always)]
-                |bytes| all &= test(bytes),
+                |lane| visit(self.start as usize + offsets[lane] as usize),
             );
-            all
         }
     }
 
@@ -143,7 +153,11 @@ impl Spread<'_> {
     pub fn for_each_run(&self, lanes: &Mask, mut visit: impl FnMut(Run)) {
         match self {
             Self::Uniform => for_each_stretch(lanes, |lane, count| visit(Run { lane, count, offset: 0, stride: 0 })),
-            Self::Regular(layout) => layout.runs.iter().copied().for_each(visit),
+            Self::Regular(layout) => {
+                for &run in &layout.runs {
+                    visit(run);
+                }
+            }
             Self::Scattered(offsets) => find_runs(lanes, offsets, visit),
         }
     }
@@ -154,23 +168,32 @@ impl Spread<'_> {
         let size = u64::from(size);
         match self {
             Self::Uniform => visit(0..size),
-            Self::Regular(layout) => layout.runs.iter().for_each(|run| {
-                let (count, stride) = (u64::from(run.count), u64::from(run.stride));
-                let (pieces, len) = if stride <= size { (1, (count - 1) * stride + size) } else { (count, size) };
-                (0..pieces).map(|piece| run.offset + piece * stride).for_each(|start| visit(start..start + len));
-            }),
+            Self::Regular(layout) => {
+                for run in &layout.runs {
+                    let (count, stride) = (u64::from(run.count), u64::from(run.stride));
+                    let (pieces, len) = if stride <= size { (1, (count - 1) * stride + size) } else { (count, size) };
+                    for piece in 0..pieces {
+                        let start = run.offset + piece * stride;
+                        visit(start..start + len);
+                    }
+                }
+            }
             Self::Scattered(offsets) => {
                 let mut range = 0..0;
-                for_each_lane(lanes, |lane| {
-                    let start = u64::from(offsets[lane]);
-                    if start != range.end {
-                        let done = std::mem::replace(&mut range, start..start);
-                        if !done.is_empty() {
-                            visit(done);
+                for_each_lane(
+                    lanes,
+                    #[inline(always)]
+                    |lane| {
+                        let start = u64::from(offsets[lane]);
+                        if start != range.end {
+                            let done = std::mem::replace(&mut range, start..start);
+                            if !done.is_empty() {
+                                visit(done);
+                            }
                         }
-                    }
-                    range.end += size;
-                });
+                        range.end += size;
+                    },
+                );
                 visit(range);
             }
         }

@@ -134,7 +134,9 @@ vectorised! {
         for warp in lanes.warps() {
             let chosen = lane_bits(lanes.word(warp));
             for row in states[warp..].iter_mut().step_by(warps) {
-                row.0.iter_mut().zip(chosen).for_each(|(state, chosen)| *state &= !chosen);
+                for lane in 0..32 {
+                    row.0[lane] &= !chosen[lane];
+                }
             }
         }
     }

@@ -1,7 +1,5 @@
 //! One shared array of one block: its bytes, and a state for each.
 
-use std::ops::Range;
-
 use warpcheck_alu::vectorised;
 
 use super::{Footprint, Region, Storage};
@@ -68,7 +66,17 @@ impl SharedMemory {
 
 vectorised! {
     fn are_written(states: &[u8], footprint: &Footprint<'_>) -> bool {
-        footprint.all(#[inline(always)] |bytes| and_all(&states[bytes.start as usize..bytes.end as usize]) == WRITTEN)
+        if is_hull_written(states, footprint) {
+            return true;
+        }
+        let mut all = true;
+        if footprint.size == 4 && footprint.is_by_lane() {
+            let words = states.as_chunks::<4>().0;
+            footprint.for_each_start(#[inline(always)] |start| all &= words[start / 4] == [WRITTEN; 4]);
+        } else {
+            footprint.for_each_range(#[inline(always)] |bytes| all &= is_all_written(&states[bytes.start as usize..bytes.end as usize]));
+        }
+        all
     }
 }
 
@@ -76,29 +84,65 @@ vectorised! {
     /// Returns how many bytes were not written before.
     fn mark_written(states: &mut [u8], footprint: &Footprint<'_>) -> usize {
         let mut newly = 0;
-        let is_known = |hull: Range<u64>| and_all(&states[hull.start as usize..hull.end as usize]) == WRITTEN;
-        if !footprint.short_hull().is_some_and(is_known) {
+        if is_hull_written(states, footprint) {
+            return 0;
+        }
+        if footprint.size == 4 && footprint.is_by_lane() {
+            let words = states.as_chunks_mut::<4>().0;
+            footprint.for_each_start(#[inline(always)] |start| newly += mark_chunk(&mut words[start / 4]));
+        } else {
             footprint.for_each_range(#[inline(always)] |bytes| newly += mark(&mut states[bytes.start as usize..bytes.end as usize]));
         }
         newly
     }
 }
 
-/// Single words are the common case of a strided access, and too short for a vector loop.
 #[inline(always)]
-fn and_all(states: &[u8]) -> u8 {
-    match *states {
-        [a, b, c, d] => a & b & c & d,
-        _ => states.iter().fold(WRITTEN, |all, state| all & state),
+fn is_hull_written(states: &[u8], footprint: &Footprint<'_>) -> bool {
+    matches!(footprint.short_hull(), Some(hull) if is_all_written(&states[hull.start as usize..hull.end as usize]))
+}
+
+/// Ranges are mostly a word or a short row, for which a loop of unknown length is slow to start.
+#[inline(always)]
+fn is_all_written(states: &[u8]) -> bool {
+    let (rows, rest) = states.as_chunks::<32>();
+    let (words, bytes) = rest.as_chunks::<4>();
+    are_all(rows, [WRITTEN; 32]) && are_all(words, [WRITTEN; 4]) && are_all(bytes, WRITTEN)
+}
+
+#[inline(always)]
+fn are_all<T: PartialEq>(items: &[T], wanted: T) -> bool {
+    for item in items {
+        if *item != wanted {
+            return false;
+        }
     }
+    true
 }
 
 /// Returns how many bytes were not written before.
 #[inline(always)]
 fn mark(states: &mut [u8]) -> usize {
-    let mark_one = |state: &mut u8| u8::from(std::mem::replace(state, WRITTEN) != WRITTEN);
-    match states {
-        [a, b, c, d] => (mark_one(a) + mark_one(b) + mark_one(c) + mark_one(d)).into(),
-        _ => states.chunks_mut(128).map(|chunk| usize::from(chunk.iter_mut().map(mark_one).sum::<u8>())).sum(),
+    let (rows, rest) = states.as_chunks_mut::<32>();
+    let (words, bytes) = rest.as_chunks_mut::<4>();
+    let mut newly = 0;
+    for row in rows {
+        newly += mark_chunk(row);
+    }
+    for word in words {
+        newly += mark_chunk(word);
+    }
+    for byte in bytes {
+        newly += mark_chunk(std::array::from_mut(byte));
+    }
+    newly
+}
+
+#[inline(always)]
+fn mark_chunk<const N: usize>(states: &mut [u8; N]) -> usize {
+    match std::mem::replace(states, [WRITTEN; N]) {
+        old if old == [UNWRITTEN; N] => N,
+        old if old == [WRITTEN; N] => 0,
+        old => old.iter().filter(|&&state| state != WRITTEN).count(),
     }
 }

@@ -80,6 +80,12 @@ impl Credit {
         self.0 = (self.0 + 1).min(128 * MISS);
     }
 
+    /// A look that found nothing, and cost little.
+    #[inline(always)]
+    pub fn try_in_vain(&mut self) {
+        self.0 = self.0.saturating_sub(4);
+    }
+
     pub fn miss(&mut self) {
         self.0 = self.0.saturating_sub(MISS);
     }
