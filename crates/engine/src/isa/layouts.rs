@@ -66,7 +66,7 @@ impl Recurrences {
             credit.try_in_vain();
             return None;
         }
-        if layout.as_ref().is_some_and(|layout| layout.lanes.is(lanes) && are_alike(layout, offsets)) {
+        if matches!(layout, Some(layout) if layout.lanes.is(lanes) && are_alike(layout, offsets)) {
             credit.hit();
         } else {
             credit.miss();

@@ -70,7 +70,7 @@ impl Footprint<'_> {
     pub fn is_by_lane(&self) -> bool {
         match self.spread {
             Spread::Uniform => false,
-            Spread::Regular(layout) => layout.closest > self.size || layout.runs.len() * 4 > layout.count,
+            Spread::Regular(layout) => layout.closest > self.size || layout.runs.len() * 6 > layout.count,
             Spread::Scattered(_) => true,
         }
     }
@@ -91,7 +91,7 @@ impl Footprint<'_> {
     /// The range from the first byte to the last, if a look at it costs much less than one at each piece.
     #[inline(always)]
     pub fn short_hull(&self) -> Option<Range<u64>> {
-        const BYTES_FOR_A_PIECE: usize = 64;
+        const BYTES_FOR_A_PIECE: usize = 40;
         let pieces = match self.spread {
             Spread::Uniform => 0,
             Spread::Regular(layout) if layout.closest > self.size => layout.count,

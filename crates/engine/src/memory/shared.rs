@@ -64,18 +64,33 @@ impl SharedMemory {
     }
 }
 
+/// Evaluates `$lanes` with `$size` as a constant if the footprint is best visited lane by lane, and else `$ranges`.
+macro_rules! by_lanes_or_ranges {
+    ($footprint:expr, |$size:ident| $lanes:expr, $ranges:expr) => {
+        by_lanes_or_ranges!($footprint, $size, $lanes, $ranges, 1, 2, 4, 8, 16)
+    };
+    ($footprint:expr, $size:ident, $lanes:expr, $ranges:expr, $($bytes:literal),*) => {
+        match $footprint.is_by_lane().then_some($footprint.size) {
+            $(Some($bytes) => {
+                const $size: usize = $bytes;
+                $lanes
+            })*
+            _ => $ranges,
+        }
+    };
+}
+
 vectorised! {
     fn are_written(states: &[u8], footprint: &Footprint<'_>) -> bool {
         if is_hull_written(states, footprint) {
             return true;
         }
         let mut all = true;
-        if footprint.size == 4 && footprint.is_by_lane() {
-            let words = states.as_chunks::<4>().0;
-            footprint.for_each_start(#[inline(always)] |start| all &= words[start / 4] == [WRITTEN; 4]);
-        } else {
-            footprint.for_each_range(#[inline(always)] |bytes| all &= is_all_written(&states[bytes.start as usize..bytes.end as usize]));
-        }
+        by_lanes_or_ranges!(
+            footprint,
+            |SIZE| footprint.for_each_start(#[inline(always)] |start| all &= states.as_chunks::<SIZE>().0[start / SIZE] == [WRITTEN; SIZE]),
+            footprint.for_each_range(#[inline(always)] |bytes| all &= is_all_written(&states[bytes.start as usize..bytes.end as usize]))
+        );
         all
     }
 }
@@ -83,16 +98,15 @@ vectorised! {
 vectorised! {
     /// Returns how many bytes were not written before.
     fn mark_written(states: &mut [u8], footprint: &Footprint<'_>) -> usize {
-        let mut newly = 0;
         if is_hull_written(states, footprint) {
             return 0;
         }
-        if footprint.size == 4 && footprint.is_by_lane() {
-            let words = states.as_chunks_mut::<4>().0;
-            footprint.for_each_start(#[inline(always)] |start| newly += mark_chunk(&mut words[start / 4]));
-        } else {
-            footprint.for_each_range(#[inline(always)] |bytes| newly += mark(&mut states[bytes.start as usize..bytes.end as usize]));
-        }
+        let mut newly = 0;
+        by_lanes_or_ranges!(
+            footprint,
+            |SIZE| footprint.for_each_start(#[inline(always)] |start| newly += mark_chunk::<SIZE>(&mut states.as_chunks_mut().0[start / SIZE])),
+            footprint.for_each_range(#[inline(always)] |bytes| newly += mark(&mut states[bytes.start as usize..bytes.end as usize]))
+        );
         newly
     }
 }
