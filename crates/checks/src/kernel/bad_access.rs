@@ -81,7 +81,9 @@ fn describe(scene: &Scene, bad: &BadAccess) -> (Kind, String, String) {
                 if rank == window::NO_RANK { " or more" } else { "" },
                 counted(scene.config.cluster_size().into(), "block")
             ),
-            "a rank counts blocks within the cluster, from 0, and a negative one is large. A launch without a cluster shape has clusters of one block.".into(),
+            "a rank counts blocks within the cluster, from 0, and a negative one is large. A launch \
+             without a cluster shape has clusters of one block."
+                .into(),
         ),
         Problem::HostPointer => (
             Kind::WrongMemory,
@@ -100,7 +102,8 @@ fn describe(scene: &Scene, bad: &BadAccess) -> (Kind, String, String) {
                 Space::Param => "parameter",
                 Space::Global | Space::Const => "global",
             };
-            let help = "atomics work on global and shared memory only, and a pointer that a kernel is given must be a global one.";
+            let help = "atomics work on global and shared memory only, and a pointer that a kernel is given \
+                        must be a global one.";
             (Kind::WrongMemory, format!("cannot reach {space} memory"), help.into())
         }
     };

@@ -43,17 +43,26 @@ fn describe(scene: &Scene, block: u64, fault: &Fault) -> Finding {
     };
     let wrong_mask = |message: String| error(Kind::BarrierDivergence, &message, "called by").help(MASK_HELP);
     match &fault.kind {
-        FaultKind::Assert { condition } => error(Kind::Assert, &format!("the assertion `{condition}` fails"), "failed in"),
+        FaultKind::Assert { condition } => {
+            error(Kind::Assert, &format!("the assertion `{condition}` fails"), "failed in")
+        }
         FaultKind::Trap => error(Kind::Assert, "the kernel traps", "reached by")
             .help("a library traps when a precondition fails, as `grid.sync()` does outside a cooperative launch."),
-        FaultKind::StackOverflow { depth, limit } => {
-            error(Kind::OutOfBounds, &format!("the {limit}-byte call stack overflows, {} deep", counted(*depth as u64, "call")), "called by")
-                .help("bound the recursion, or raise the limit with `cudaDeviceSetLimit(cudaLimitStackSize, bytes)`.")
-        }
-        FaultKind::InvalidCall { address } => {
-            error(Kind::OutOfBounds, &format!("a call or jump goes to {address:#x}, where there is no device code"), "made by")
-                .help("the address of a host function, and the virtual table of an object made on the host, mean nothing on the device.")
-        }
+        FaultKind::StackOverflow { depth, limit } => error(
+            Kind::OutOfBounds,
+            &format!("the {limit}-byte call stack overflows, {} deep", counted(*depth as u64, "call")),
+            "called by",
+        )
+        .help("bound the recursion, or raise the limit with `cudaDeviceSetLimit(cudaLimitStackSize, bytes)`."),
+        FaultKind::InvalidCall { address } => error(
+            Kind::OutOfBounds,
+            &format!("a call or jump goes to {address:#x}, where there is no device code"),
+            "made by",
+        )
+        .help(
+            "the address of a host function, and the virtual table of an object made on the host, \
+             mean nothing on the device.",
+        ),
         FaultKind::InvalidFree { address, allocation } => {
             let finding = error(Kind::InvalidFree, &free_problem(*address, allocation.as_deref()), "freed by");
             let Some(allocation) = allocation else { return finding };
@@ -61,26 +70,44 @@ fn describe(scene: &Scene, block: u64, fault: &Fault) -> Finding {
             if allocation.is_freed() { finding.note("first freed", allocation.freed_at().cloned()) } else { finding }
         }
         FaultKind::HeapExhausted { wanted, limit } => {
-            let message = format!("the {limit}-byte device heap has no room for {} more, so the pointer is null", counted(*wanted, "byte"));
-            Finding { level: Level::Note, ..error(Kind::ApiError, &message, "asked for by") }
-                .help("raise the limit before the first launch with `cudaDeviceSetLimit(cudaLimitMallocHeapSize, bytes)`.")
+            let message = format!(
+                "the {limit}-byte device heap has no room for {} more, so the pointer is null",
+                counted(*wanted, "byte")
+            );
+            Finding { level: Level::Note, ..error(Kind::ApiError, &message, "asked for by") }.help(
+                "raise the limit before the first launch with \
+                 `cudaDeviceSetLimit(cudaLimitMallocHeapSize, bytes)`.",
+            )
         }
-        FaultKind::PrintfFormat { problem } => error(Kind::PrintfFormat, problem, "printed by")
-            .help("a conversion of the wrong width also shifts every value after it. Use `%lld` or `%llu` for 64-bit integers."),
+        FaultKind::PrintfFormat { problem } => error(Kind::PrintfFormat, problem, "printed by").help(
+            "a conversion of the wrong width also shifts every value after it. Use `%lld` or `%llu` \
+             for 64-bit integers.",
+        ),
         FaultKind::BarrierDivergence { other_site, other_lanes } => {
             error(Kind::BarrierDivergence, "threads of one block wait at different barriers", "reached by")
                 .related(scene.place(*other_site), format!("reached by {}", scene.threads(block, other_lanes)))
-                .help("every thread that has not exited must reach the same `__syncthreads()`. Move it out of the branch.")
+                .help(
+                    "every thread that has not exited must reach the same `__syncthreads()`. Move it out of \
+                     the branch.",
+                )
         }
-        FaultKind::NotInMask { mask } => wrong_mask(format!("the mask {mask:#010x} of a warp operation leaves out its caller")),
-        FaultKind::MasksDiffer { mask, other_mask, other_lane } => wrong_mask(format!("the mask {mask:#010x} of a warp operation names a thread with another mask"))
-            .note(format!("{} passes {other_mask:#010x}", scene.thread(block, *other_lane)), None),
-        FaultKind::MaskNeverArrives { mask, other_site, other_lane } => wrong_mask(format!("the mask {mask:#010x} of a warp operation names a thread that never comes"))
-            .related(scene.place(*other_site), format!("{} waits here", scene.thread(block, *other_lane))),
+        FaultKind::NotInMask { mask } => {
+            wrong_mask(format!("the mask {mask:#010x} of a warp operation leaves out its caller"))
+        }
+        FaultKind::MasksDiffer { mask, other_mask, other_lane } => {
+            wrong_mask(format!("the mask {mask:#010x} of a warp operation names a thread with another mask"))
+                .note(format!("{} passes {other_mask:#010x}", scene.thread(block, *other_lane)), None)
+        }
+        FaultKind::MaskNeverArrives { mask, other_site, other_lane } => {
+            wrong_mask(format!("the mask {mask:#010x} of a warp operation names a thread that never comes"))
+                .related(scene.place(*other_site), format!("{} waits here", scene.thread(block, *other_lane)))
+        }
         FaultKind::IncompleteWarp { present } => {
             let message = format!("only {} of a warp's 32 threads reach a matrix instruction", present.count_ones());
-            error(Kind::BarrierDivergence, &message, "reached by")
-                .help("each thread holds a part of the matrices, so a branch or a return before it must take whole warps.")
+            error(Kind::BarrierDivergence, &message, "reached by").help(
+                "each thread holds a part of the matrices, so a branch or a return before it must take \
+                 whole warps.",
+            )
         }
         FaultKind::Texture(misuse) => {
             let (kind, message, help) = texture::word(*misuse);
@@ -91,7 +118,9 @@ fn describe(scene: &Scene, block: u64, fault: &Fault) -> Finding {
             error(kind, &message, "by").help(help)
         }
         FaultKind::InvalidBarrier { problem } => error(Kind::BarrierDivergence, problem, "used by"),
-        FaultKind::BadAccess(_) | FaultKind::Undefined { .. } | FaultKind::Unsupported(_) => unreachable!("`report` words these"),
+        FaultKind::BadAccess(_) | FaultKind::Undefined { .. } | FaultKind::Unsupported(_) => {
+            unreachable!("`report` words these")
+        }
     }
 }
 

@@ -16,11 +16,14 @@ pub(super) fn report(scene: &Scene, reason: StopReason, threads: &[Waiting]) {
     scene.raise((first.site, is_deadlock), 1, || {
         let message = match first.activity {
             _ if !is_deadlock => format!("`{}` was still running when the run was stopped", scene.kernel.name),
-            Activity::Polling => format!("`{}` hangs: its threads wait for memory that nothing can change", scene.kernel.name),
+            Activity::Polling => {
+                format!("`{}` hangs: its threads wait for memory that nothing can change", scene.kernel.name)
+            }
             Activity::Running => format!("`{}` hangs in a loop that nothing can end", scene.kernel.name),
             _ => format!("`{}` hangs: its threads wait for others that never come", scene.kernel.name),
         };
-        let mut finding = Finding::new(Kind::Deadlock, Level::Error, message, scene.place(first.site), label(scene, first));
+        let mut finding =
+            Finding::new(Kind::Deadlock, Level::Error, message, scene.place(first.site), label(scene, first));
         for other in others.iter().take(MOST_PLACES) {
             finding = finding.related(scene.place(other.site), label(scene, other));
         }
@@ -30,17 +33,29 @@ pub(super) fn report(scene: &Scene, reason: StopReason, threads: &[Waiting]) {
         }
         if let Some(unstarted) = unstarted.first() {
             let waits = if is_deadlock { "cannot start until others finish" } else { "had not started" };
-            finding = finding.note(format!("{} of the {} blocks {waits}", unstarted.blocks, scene.config.blocks()), None);
+            finding =
+                finding.note(format!("{} of the {} blocks {waits}", unstarted.blocks, scene.config.blocks()), None);
         }
         finding.help(match first.activity {
-            _ if !is_deadlock => "it was not shown to be stuck, so it may only be slow. Check that the loop's condition can become false.",
-            Activity::Polling if !unstarted.is_empty() => {
-                "if it waits for those blocks, launch no more than can be resident, as a cooperative launch ensures, or split the kernel in two."
+            _ if !is_deadlock => {
+                "it was not shown to be stuck, so it may only be slow. Check that the loop's condition \
+                 can become false."
             }
-            Activity::Polling => "the thread that should change it has exited or is waiting too. Release a lock on every path out.",
-            Activity::Running => "nothing in the loop changes its condition. A flag that others set must be read as volatile or atomic.",
+            Activity::Polling if !unstarted.is_empty() => {
+                "if it waits for those blocks, launch no more than can be resident, as a cooperative \
+                 launch ensures, or split the kernel in two."
+            }
+            Activity::Polling => {
+                "the thread that should change it has exited or is waiting too. Release a lock on every \
+                 path out."
+            }
+            Activity::Running => {
+                "nothing in the loop changes its condition. A flag that others set must be read as \
+                 volatile or atomic."
+            }
             _ if started.iter().any(|waiting| waiting.activity == Activity::AtClusterBarrier) => {
-                "every thread of the cluster that has not exited must arrive at its barrier. Move `cluster.sync()` out of the branch."
+                "every thread of the cluster that has not exited must arrive at its barrier. Move \
+                 `cluster.sync()` out of the branch."
             }
             _ => "check the barrier's thread count against the threads that reach it.",
         })

@@ -36,7 +36,8 @@ pub(super) fn word(misuse: &Misuse) -> (Kind, String, &'static str) {
         Misuse::TileCorner(corner) => (
             Kind::Misaligned,
             format!("a tile cannot start at {corner:?} in its tensor"),
-            "its rows must start at a multiple of 16 bytes, and only a tile that is loaded can start before the tensor.",
+            "its rows must start at a multiple of 16 bytes, and only a tile that is loaded can start \
+             before the tensor.",
         ),
         Misuse::MatrixAlignment { is_stride, bytes } => (
             Kind::Misaligned,
@@ -44,7 +45,8 @@ pub(super) fn word(misuse: &Misuse) -> (Kind, String, &'static str) {
                 "the {} of a matrix is no multiple of {bytes} bytes",
                 if *is_stride { "stride" } else { "address" }
             ),
-            "each row or column must start at such a multiple, or a GPU faults or loads the wrong elements. Pad the rows.",
+            "each row or column must start at such a multiple, or a GPU faults or loads the wrong \
+             elements. Pad the rows.",
         ),
         Misuse::ShuffleWidth(width) => (
             Kind::BarrierDivergence,

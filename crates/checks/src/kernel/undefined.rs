@@ -22,11 +22,19 @@ pub(super) fn report(scene: &Scene, block: u64, fault: &Fault, sink: UndefinedUs
         let mut finding = Finding::new(Kind::Uninitialized, Level::Error, message, scene.place(fault.site), label)
             .picture(scene.picture_of_threads("The threads that use it", block, &fault.lanes));
         finding = match source.kind {
-            SourceKind::Load(space) => finding.related(scene.place(source.site), "this reads memory that nothing has written").help(match space {
-                Space::Shared => "shared memory starts undefined in every block. Write each slot that is read, also in threads that have no data.",
-                Space::Local => "a local array starts undefined. Give it initial values, as with `= {}`.",
-                _ => "allocated memory starts undefined. Write or clear all of it first; `cudaMemset` counts bytes, not elements.",
-            }),
+            SourceKind::Load(space) => finding
+                .related(scene.place(source.site), "this reads memory that nothing has written")
+                .help(match space {
+                    Space::Shared => {
+                        "shared memory starts undefined in every block. Write each slot that is read, also in \
+                         threads that have no data."
+                    }
+                    Space::Local => "a local array starts undefined. Give it initial values, as with `= {}`.",
+                    _ => {
+                        "allocated memory starts undefined. Write or clear all of it first; `cudaMemset` counts \
+                         bytes, not elements."
+                    }
+                }),
             SourceKind::UnsetRegister => finding
                 .related(scene.place(source.site), "a variable of this function is read before it is assigned")
                 .help("give the variable a value on every path that leads here."),
@@ -38,7 +46,10 @@ pub(super) fn report(scene: &Scene, block: u64, fault: &Fault, sink: UndefinedUs
             return finding.cause(format!("{} {}", scene.kernel.mangled_name, source.site.0));
         };
         let (text, place) = scene.object(object);
-        let text = offset.map_or_else(|| format!("the value comes from {text}"), |offset| format!("the value comes from byte {offset} of {text}"));
+        let text = offset.map_or_else(
+            || format!("the value comes from {text}"),
+            |offset| format!("the value comes from byte {offset} of {text}"),
+        );
         finding.note(text, place).cause(format!("{} {:#x}", scene.kernel.mangled_name, scene.identity(object)))
     });
 }
