@@ -60,8 +60,9 @@ impl Linkage {
         }
         let defines_runtime = file.symbols().any(|symbol| symbol.is_definition() && symbol.name() == Ok("cudaMalloc"));
         // A stripped program has no symbols, but its kernels must register with some runtime.
-        let registers_inside =
-            file.section_by_name(".nvFatBinSegment").is_some() && !linkage.imports.contains("__cudaRegisterFatBinary");
+        // nvcc gives one without kernels the section too, and only the hook that unregisters.
+        let imports_hooks = linkage.imports.iter().any(|name| name.starts_with("__cuda"));
+        let registers_inside = file.section_by_name(".nvFatBinSegment").is_some() && !imports_hooks;
         linkage.has_static_runtime = defines_runtime || registers_inside;
         Ok(linkage)
     }

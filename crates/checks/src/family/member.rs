@@ -1,6 +1,7 @@
 //! The family tree, and the order that it gives.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -142,6 +143,12 @@ impl PartialEq for Member {
 }
 
 impl Eq for Member {}
+
+impl Hash for Member {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.id.hash(hasher);
+    }
+}
 
 impl Drop for Member {
     /// A long line of ancestors would overflow the stack.

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpcheck_engine::memory::{MemoryKind, Run};
+use warpcheck_engine::memory::MemoryKind;
 use warpcheck_engine::{Access, AccessKind, Scope, Synchronisation, Target};
 
-use super::{FamilyRaces, LaunchPoint, Member, Stamp, Threads, Touch};
+use super::{FamilyRaces, LaunchPoint, Member, Stamp, Touch};
 
 pub struct BlockWatch {
     races: Arc<FamilyRaces>,
@@ -78,36 +78,21 @@ impl BlockWatch {
         }
         let mut stamp = Stamp::of_member(&self.member, Some(access.site), access.kind, access.size);
         stamp.is_strong = access.strength.scope >= Some(Scope::Device);
+        if self.launches {
+            (stamp.time, stamp.block) = (self.races.now(), self.block);
+        }
         let rewrites = |bytes: Range<u64>| access.kind == AccessKind::Write && leaves_unchanged(access, bytes);
-        let mut touch = Touch { allocation, stamp, informed: self.informed, rewrites: &rewrites };
-        let mut histories = self.races.histories.lock();
-        let history = histories.entry(allocation.base).or_default();
-        if !self.launches {
-            return access.for_each_range(|bytes| history.add(&self.races.reporter, &touch, bytes));
-        }
-        (touch.stamp.time, touch.stamp.block) = (self.races.now(), self.block);
-        access.for_each_run(|run| {
-            for (threads, bytes) in stretches(run, access.size.into()) {
-                touch.stamp.threads = threads;
-                history.add(&self.races.reporter, &touch, bytes);
-            }
-        });
-    }
-}
-
-/// Of several threads with one address, the last stands for all.
-fn stretches(run: Run, size: u64) -> impl Iterator<Item = (Threads, Range<u64>)> {
-    let (lane, count, stride) = (u64::from(run.lane), u64::from(run.count), u64::from(run.stride));
-    let is_line = count > 1 && stride == size;
-    let first = if is_line || stride == 0 { count - 1 } else { 0 };
-    (first..count).map(move |index| {
-        let start = run.offset + index * stride;
-        if is_line {
-            (Threads::InLine(run.offset.wrapping_sub(lane * size)), run.offset..start + size)
+        let touch =
+            Touch { reporter: &self.races.reporter, allocation, stamp, informed: self.informed, rewrites: &rewrites };
+        let mut history = self.races.history.lock();
+        let mut entry = history.enter(touch);
+        if self.launches {
+            let bytes = |start| start..start + u64::from(access.size);
+            access.lanes.lanes().for_each(|lane| entry.add(lane, bytes(access.offset(lane))));
         } else {
-            (Threads::One((lane + index) as usize), start..start + size)
+            access.for_each_range(|bytes| entry.add(0, bytes));
         }
-    })
+    }
 }
 
 fn leaves_unchanged(access: &Access<'_>, bytes: Range<u64>) -> bool {

@@ -28,6 +28,15 @@ fn a_makefile_builds_a_program_that_checks_itself_and_its_children() {
 }
 
 #[test]
+fn a_program_without_kernels_is_not_taken_for_a_static_one() {
+    let folder = Folder::new();
+    let source =
+        "#include <cuda_runtime_api.h>\nint main() { int count; cudaGetDeviceCount(&count); return count + 6; }";
+    folder.write("a.cpp", source).run("warpcheck nvcc a.cpp -o program").exits(0);
+    folder.run("env ./program").exits(7);
+}
+
+#[test]
 fn the_static_runtime_is_refused_even_when_stripped() {
     let folder = Folder::new();
     folder.write("a.cu", "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }");

@@ -23,7 +23,6 @@ struct Access {
 }
 
 const PINNED: i32 = 1;
-const ON_A_DEVICE: i32 = 1;
 const NONE: u32 = 0;
 const READ: u32 = 1;
 const READ_WRITE: u32 = 3;
@@ -40,11 +39,11 @@ exports! {
         out.set(Runtime::get()?.reserve_addresses(bytes, alignment)?)
     }
 
-    fn cuMemCreate(out: Out<u64>, bytes: u64, properties: In<Properties>, flags: u32) {
-        let properties = properties.get()?;
+    fn cuMemCreate(out: Out<u64>, bytes: u64, asked: In<Properties>, flags: u32) {
+        let properties = asked.get()?;
         require(properties.allocation_type == PINNED, || "the type of the allocation must be pinned")?;
         require_flags(flags, 0).and(require_device(properties.location))?;
-        out.set(Runtime::get()?.create_physical(bytes)?)
+        out.set(Runtime::get()?.create_physical(bytes, asked.cast().get()?)?)
     }
 
     fn cuMemAddressFree(address: u64, bytes: u64) { Runtime::get()?.free_addresses(address, bytes) }
@@ -54,11 +53,7 @@ exports! {
 
     fn cuMemRetainAllocationHandle(out: Out<u64>, address: u64) { out.set(Runtime::get()?.retain_physical(address)?) }
 
-    // Nothing but plain memory on the device can be created.
-    fn cuMemGetAllocationPropertiesFromHandle(out: Out<[i32; 8]>, memory: u64) {
-        Runtime::get()?.require_physical(memory)?;
-        out.set([PINNED, 0, ON_A_DEVICE, 0, 0, 0, 0, 0])
-    }
+    fn cuMemGetAllocationPropertiesFromHandle(out: Out<[u8; 32]>, memory: u64) { out.set(Runtime::get()?.physical_properties(memory)?) }
 
     fn cuMemSetAccess(address: u64, bytes: u64, accesses: In<Access>, count: usize) {
         accesses.list(count)?.into_iter().try_for_each(|Access { location, rights }| match rights {

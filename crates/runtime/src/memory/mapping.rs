@@ -19,6 +19,8 @@ pub const GRANULARITY: u64 = 2 << 20;
 
 struct Physical {
     len: u64,
+    /// As the program gave them, for it to read back.
+    properties: [u8; 32],
     /// How often the program has yet to release its handle.
     references: AtomicU32,
     /// The buffer, live or freed, and the offset where its bytes are. Absent until it is first accessible.
@@ -56,12 +58,12 @@ impl Runtime {
         Ok(())
     }
 
-    pub fn create_physical(&self, bytes: u64) -> Result<u64> {
+    pub fn create_physical(&self, bytes: u64, properties: [u8; 32]) -> Result<u64> {
         require_granular(bytes)?;
         if bytes > self.free_bytes() {
             return Err(Error::answer(Code::MemoryAllocation, format!("the device has less than {bytes} bytes free")));
         }
-        Ok(PHYSICAL.insert(Physical { len: bytes, references: 1.into(), bytes: Mutex::default() }))
+        Ok(PHYSICAL.insert(Physical { len: bytes, properties, references: 1.into(), bytes: Mutex::default() }))
     }
 
     /// The memory lasts while it is mapped.
@@ -70,8 +72,8 @@ impl Runtime {
         if is_last { PHYSICAL.remove(handle).map(drop) } else { Ok(()) }
     }
 
-    pub fn require_physical(&self, handle: u64) -> Result<()> {
-        PHYSICAL.get(handle).map(drop)
+    pub fn physical_properties(&self, handle: u64) -> Result<[u8; 32]> {
+        PHYSICAL.get(handle).map(|memory| memory.properties)
     }
 
     /// A handle, to be released in its turn, for the memory that is mapped at `address`.
