@@ -5,4 +5,5 @@
 pub mod copies;
 pub mod family;
 pub mod kernel;
+mod phrases;
 pub mod streams;

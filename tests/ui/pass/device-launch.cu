@@ -117,6 +117,14 @@ __global__ void waits_for_its_child(int *data) {
 __global__ void mark(int *found) { *found = 1; }
 __global__ void all_store_the_same(int *found) { mark<<<1, 1>>>(found); }
 
+__global__ void spell(char *letter) { *letter += 1; }
+
+__global__ void neighbouring_bytes(char *letters) {
+    letters[threadIdx.x] = 'a';
+    __syncwarp();
+    spell<<<1, 1, 0, cudaStreamFireAndForget>>>(letters + (threadIdx.x ^ 1));
+}
+
 int main() {
     int *data;
     cudaMalloc(&data, N * sizeof(int));
@@ -128,6 +136,7 @@ int main() {
     last_block_launches<<<8, N / 8>>>(data);
     on_the_heap<<<1, 1>>>();
     waits_for_its_child<<<1, 1>>>(data);
+    neighbouring_bytes<<<1, 64>>>((char *)data);
     all_store_the_same<<<4, 1>>>(data);
     int found;
     cudaMemcpy(&found, data, sizeof found, cudaMemcpyDeviceToHost);

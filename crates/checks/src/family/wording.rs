@@ -1,11 +1,11 @@
 //! How a race within a family is told.
 
-use warpcheck_engine::AccessKind;
 use warpcheck_engine::memory::Allocation;
 use warpcheck_report::{Finding, Kind, Level, Place, Reporter};
 
 use super::Stamp;
 use super::member::Relation;
+use crate::phrases::{position, verb_forms};
 
 const CANNOT_WAIT: &str = "a child grid may run at any time after its launch, and its parent cannot wait for it. Move \
     what comes after it into a kernel that is launched into cudaStreamTailLaunch.";
@@ -46,12 +46,11 @@ fn describe(allocation: &Allocation, earlier: &Stamp, later: &Stamp, byte: u64) 
     let message = format!(
         "`{}` {} memory that {before}`{}` {}{after}, and nothing orders them",
         second.member.name,
-        forms(second.kind).0,
+        verb_forms(second.kind).0,
         first.member.name,
-        forms(first.kind).0
+        verb_forms(first.kind).0
     );
-    let size = u64::from(first.size.max(second.size));
-    let position = if size > 1 { format!("element {}", byte / size) } else { format!("byte {byte}") };
+    let position = position(byte, first.size.max(second.size));
     let mut finding = Finding::new(Kind::DataRace, Level::Error, message, place(second), label(second))
         .related(place(first), label(first))
         .note(format!("{position} of {}", allocation.describe()), allocation.origin.place.clone());
@@ -76,13 +75,5 @@ fn place(stamp: &Stamp) -> Place {
 }
 
 fn label(stamp: &Stamp) -> String {
-    format!("{} by `{}`", forms(stamp.kind).1, stamp.member.name)
-}
-
-fn forms(kind: AccessKind) -> (&'static str, &'static str) {
-    match kind {
-        AccessKind::Read => ("reads", "read"),
-        AccessKind::Write => ("writes", "written"),
-        AccessKind::Atomic => ("updates", "updated atomically"),
-    }
+    format!("{} by `{}`", verb_forms(stamp.kind).1, stamp.member.name)
 }

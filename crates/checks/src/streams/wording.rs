@@ -9,6 +9,7 @@ use warpcheck_report::{Finding, HostStack, Kind, Level, Place, Reporter};
 
 use super::work::{Usage, Use};
 use super::{Conflict, StreamKind};
+use crate::phrases::{position, verb_forms};
 
 pub(super) fn race(conflict: &Conflict) -> Finding {
     let Conflict { allocation, first_byte, bytes, .. } = conflict;
@@ -108,10 +109,6 @@ fn with_origin(mut finding: Finding, it: &Use) -> Finding {
     }
 }
 
-fn position(byte: u64, size: u32) -> String {
-    if size > 1 { format!("element {}", byte / u64::from(size)) } else { format!("byte {byte}") }
-}
-
 fn actor(it: &Use) -> String {
     format!("`{}`", it.work.kernel.as_deref().unwrap_or(it.work.call))
 }
@@ -137,11 +134,7 @@ fn participle(usage: Usage) -> &'static str {
 
 fn forms(usage: Usage) -> (&'static str, &'static str) {
     match usage {
-        Usage::Plain(kind) | Usage::Word(kind) | Usage::Strong { kind, .. } => match kind {
-            AccessKind::Read => ("reads", "read"),
-            AccessKind::Write => ("writes", "written"),
-            AccessKind::Atomic => ("updates", "updated atomically"),
-        },
+        Usage::Plain(kind) | Usage::Word(kind) | Usage::Strong { kind, .. } => verb_forms(kind),
         Usage::Allocate => ("allocates", "allocated"),
         Usage::Free => ("frees", "freed"),
     }

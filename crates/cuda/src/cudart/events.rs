@@ -13,7 +13,7 @@ exports! {
 
     fn cudaEventCreate(out: Out<u64>) { out.set(in_context()?.events.insert(Event::new(0)?)) }
     fn cudaEventCreateWithFlags & cuEventCreate(out: Out<u64>, flags: u32) { out.set(in_context()?.events.insert(Event::new(flags)?)) }
-    fn cudaEventDestroy & cuEventDestroy_v2(handle: u64) { Runtime::get()?.events.remove(handle).map(drop) }
+    fn cudaEventDestroy & cuEventDestroy_v2 & cuEventDestroy(handle: u64) { Runtime::get()?.events.remove(handle).map(drop) }
     fn cudaEventRecord | cudaEventRecord_ptsz & cuEventRecord | cuEventRecord_ptsz(handle: u64, stream: u64) { record(handle, stream) }
 
     fn cudaEventRecordWithFlags | cudaEventRecordWithFlags_ptsz & cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(handle: u64, stream: u64, flags: u32) {

@@ -47,7 +47,7 @@ exports! {
     fn cudaFree & cuMemFree_v2(address: u64) { Runtime::get()?.free(address) }
     fn cudaFreeHost & cuMemFreeHost(address: u64) { Runtime::get()?.free_pinned(address) }
 
-    fn cudaHostRegister & cuMemHostRegister_v2(address: u64, bytes: u64, flags: u32) {
+    fn cudaHostRegister & cuMemHostRegister_v2 & cuMemHostRegister(address: u64, bytes: u64, flags: u32) {
         require_flags(flags, 15)?;
         Runtime::get()?.register_host(address, bytes, flags)
     }

@@ -15,7 +15,7 @@ exports! {
     fn cudaStreamCreateWithFlags & cuStreamCreate(out: Out<u64>, flags: u32) { create(out, flags, 0) }
     fn cudaStreamCreateWithPriority & cuStreamCreateWithPriority(out: Out<u64>, flags: u32, priority: i32) { create(out, flags, priority) }
 
-    fn cudaStreamDestroy & cuStreamDestroy_v2(stream: u64) {
+    fn cudaStreamDestroy & cuStreamDestroy_v2 & cuStreamDestroy(stream: u64) {
         let runtime = Runtime::get()?;
         if stream <= Stream::PER_THREAD {
             return Err(Error::new(Code::InvalidResourceHandle, "a default stream cannot be destroyed"));

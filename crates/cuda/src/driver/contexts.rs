@@ -31,9 +31,9 @@ exports! {
     fn cuInit(flags: u32) { require_flags(flags, 0).map(|()| IS_INITIALISED.store(true, Relaxed)) }
 
     fn cuDevicePrimaryCtxRetain(out: Out<u64>, device: i32) { check_ordinal(device).and_then(|()| out.set(contexts::retain_primary())) }
-    fn cuDevicePrimaryCtxRelease_v2(device: i32) { check_ordinal(device).and_then(|()| contexts::release_primary()) }
-    fn cuDevicePrimaryCtxReset_v2(device: i32) { check_ordinal(device).and_then(|()| contexts::clear(contexts::primary())) }
-    fn cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: u32) { check_ordinal(device).and_then(|()| set_flags(contexts::primary(), flags)) }
+    fn cuDevicePrimaryCtxRelease_v2 & cuDevicePrimaryCtxRelease(device: i32) { check_ordinal(device).and_then(|()| contexts::release_primary()) }
+    fn cuDevicePrimaryCtxReset_v2 & cuDevicePrimaryCtxReset(device: i32) { check_ordinal(device).and_then(|()| contexts::clear(contexts::primary())) }
+    fn cuDevicePrimaryCtxSetFlags_v2 & cuDevicePrimaryCtxSetFlags(device: i32, flags: u32) { check_ordinal(device).and_then(|()| set_flags(contexts::primary(), flags)) }
 
     fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, is_active: Out<i32>) {
         check_ordinal(device)?;
@@ -47,9 +47,9 @@ exports! {
         create(out, flags, device, parameters.get().is_ok_and(|it| it.affinity_count != 0 || it.graphics != 0))
     }
 
-    fn cuCtxDestroy_v2(context: u64) { contexts::destroy(context) }
-    fn cuCtxPushCurrent_v2(context: u64) { contexts::push(context) }
-    fn cuCtxPopCurrent_v2(out: Out<u64>) { out.set_if_wanted(contexts::pop()?) }
+    fn cuCtxDestroy_v2 & cuCtxDestroy(context: u64) { contexts::destroy(context) }
+    fn cuCtxPushCurrent_v2 & cuCtxPushCurrent(context: u64) { contexts::push(context) }
+    fn cuCtxPopCurrent_v2 & cuCtxPopCurrent(out: Out<u64>) { out.set_if_wanted(contexts::pop()?) }
     fn cuCtxSetCurrent(context: u64) { contexts::set(context) }
     fn cuCtxGetCurrent(out: Out<u64>) { out.set(contexts::top()) }
     fn cuCtxGetDevice(out: Out<i32>) { device_of(0, out) }

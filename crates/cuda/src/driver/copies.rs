@@ -97,48 +97,40 @@ exports! {
     fn cuMemcpy3DAsync_v2 | cuMemcpy3DAsync_v2_ptsz(copy: In<Copy3D>, stream: u64) { submit(stream, copy.get()?.action()?) }
     fn cuMemcpy3DPeer | cuMemcpy3DPeer_ptds(copy: In<Copy3D>) { perform(copy.get()?.action()?) }
     fn cuMemcpy3DPeerAsync | cuMemcpy3DPeerAsync_ptsz(copy: In<Copy3D>, stream: u64) { submit(stream, copy.get()?.action()?) }
+}
 
-    fn cuMemsetD8_v2 | cuMemsetD8_v2_ptds(to: u64, value: u8, count: u64) { perform(fill(to, 0, &value.to_le_bytes(), count, 1)) }
+/// Exports the memsets of one type of element: of one row or of several, blocking or in a stream.
+macro_rules! memsets {
+    ($(fn $($row:ident)|*, $($row_later:ident)|*, $($rows:ident)|*, $($rows_later:ident)|* ($element:ty))*) => {$(
+        exports! {
+            status;
 
-    fn cuMemsetD8Async | cuMemsetD8Async_ptsz(to: u64, value: u8, count: u64, stream: u64) {
-        submit(stream, fill(to, 0, &value.to_le_bytes(), count, 1))
-    }
+            fn $($row)|*(to: u64, value: $element, count: u64) { perform(fill(to, 0, &value.to_le_bytes(), count, 1)) }
 
-    fn cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds(to: u64, pitch: u64, value: u8, count: u64, rows: u64) {
-        perform(fill(to, pitch, &value.to_le_bytes(), count, rows))
-    }
+            fn $($row_later)|*(to: u64, value: $element, count: u64, stream: u64) {
+                submit(stream, fill(to, 0, &value.to_le_bytes(), count, 1))
+            }
 
-    fn cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz(to: u64, pitch: u64, value: u8, count: u64, rows: u64, stream: u64) {
-        submit(stream, fill(to, pitch, &value.to_le_bytes(), count, rows))
-    }
+            fn $($rows)|*(to: u64, pitch: u64, value: $element, count: u64, rows: u64) {
+                perform(fill(to, pitch, &value.to_le_bytes(), count, rows))
+            }
 
-    fn cuMemsetD16_v2 | cuMemsetD16_v2_ptds(to: u64, value: u16, count: u64) { perform(fill(to, 0, &value.to_le_bytes(), count, 1)) }
+            fn $($rows_later)|*(to: u64, pitch: u64, value: $element, count: u64, rows: u64, stream: u64) {
+                submit(stream, fill(to, pitch, &value.to_le_bytes(), count, rows))
+            }
+        }
+    )*};
+}
 
-    fn cuMemsetD16Async | cuMemsetD16Async_ptsz(to: u64, value: u16, count: u64, stream: u64) {
-        submit(stream, fill(to, 0, &value.to_le_bytes(), count, 1))
-    }
+memsets! {
+    fn cuMemsetD8_v2 | cuMemsetD8_v2_ptds, cuMemsetD8Async | cuMemsetD8Async_ptsz,
+        cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds, cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz(u8)
 
-    fn cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds(to: u64, pitch: u64, value: u16, count: u64, rows: u64) {
-        perform(fill(to, pitch, &value.to_le_bytes(), count, rows))
-    }
+    fn cuMemsetD16_v2 | cuMemsetD16_v2_ptds, cuMemsetD16Async | cuMemsetD16Async_ptsz,
+        cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds, cuMemsetD2D16Async | cuMemsetD2D16Async_ptsz(u16)
 
-    fn cuMemsetD2D16Async | cuMemsetD2D16Async_ptsz(to: u64, pitch: u64, value: u16, count: u64, rows: u64, stream: u64) {
-        submit(stream, fill(to, pitch, &value.to_le_bytes(), count, rows))
-    }
-
-    fn cuMemsetD32_v2 | cuMemsetD32_v2_ptds(to: u64, value: u32, count: u64) { perform(fill(to, 0, &value.to_le_bytes(), count, 1)) }
-
-    fn cuMemsetD32Async | cuMemsetD32Async_ptsz(to: u64, value: u32, count: u64, stream: u64) {
-        submit(stream, fill(to, 0, &value.to_le_bytes(), count, 1))
-    }
-
-    fn cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds(to: u64, pitch: u64, value: u32, count: u64, rows: u64) {
-        perform(fill(to, pitch, &value.to_le_bytes(), count, rows))
-    }
-
-    fn cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz(to: u64, pitch: u64, value: u32, count: u64, rows: u64, stream: u64) {
-        submit(stream, fill(to, pitch, &value.to_le_bytes(), count, rows))
-    }
+    fn cuMemsetD32_v2 | cuMemsetD32_v2_ptds, cuMemsetD32Async | cuMemsetD32Async_ptsz,
+        cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds, cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz(u32)
 }
 
 fn copy(to: u64, from: u64, bytes: u64, direction: Direction) -> Action {

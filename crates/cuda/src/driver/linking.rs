@@ -23,17 +23,17 @@ const NVVM: u32 = 5;
 exports! {
     status;
 
-    fn cuLinkCreate_v2(count: u32, options: In<u32>, values: In<u64>, out: Out<u64>) {
+    fn cuLinkCreate_v2 & cuLinkCreate(count: u32, options: In<u32>, values: In<u64>, out: Out<u64>) {
         apply_options(count, options, values)?;
         out.set(LINKS.insert(Link::default()))
     }
 
-    fn cuLinkAddData_v2(link: u64, kind: u32, data: In<u8>, bytes: usize, name: In<c_char>, count: u32, options: In<u32>, values: In<u64>) {
+    fn cuLinkAddData_v2 & cuLinkAddData(link: u64, kind: u32, data: In<u8>, bytes: usize, name: In<c_char>, count: u32, options: In<u32>, values: In<u64>) {
         apply_options(count, options, values)?;
         add(link, kind, name, || images::of(data.bytes(bytes)?))
     }
 
-    fn cuLinkAddFile_v2(link: u64, kind: u32, path: In<c_char>, count: u32, options: In<u32>, values: In<u64>) {
+    fn cuLinkAddFile_v2 & cuLinkAddFile(link: u64, kind: u32, path: In<c_char>, count: u32, options: In<u32>, values: In<u64>) {
         apply_options(count, options, values)?;
         add(link, kind, path, || images::in_file(path))
     }

@@ -6,6 +6,7 @@ pub mod copies;
 mod device;
 mod entry_points;
 mod errors;
+mod first_versions;
 mod images;
 pub mod launch;
 mod linking;

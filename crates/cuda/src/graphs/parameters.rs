@@ -1,6 +1,6 @@
 //! The structures that describe a node, and the tasks that they stand for.
 
-use warpcheck_runtime::graphs::{Conditional, Node, Task};
+use warpcheck_runtime::graphs::{self, Conditional, Node, Task};
 use warpcheck_runtime::{Action, Error, Result, Runtime, registry, require};
 
 use crate::cudart::streams::host_function;
@@ -83,7 +83,7 @@ pub fn any_task<K: Parameters, C: Parameters>(graph: Option<u64>, parameters: Ou
         1 => task_of(body.following().as_argument().cast::<C>()),
         2 => task_of(given.cast::<Memset>()),
         3 => task_of(given.cast::<Host>()),
-        4 => word().map(Task::Child),
+        4 => child(given.cast::<[u64; 2]>().get()?),
         5 => Ok(Task::Empty),
         6 => word().map(Task::Wait),
         7 => word().map(Task::Record),
@@ -103,6 +103,14 @@ pub fn allocation(parameters: Out<Allocation>) -> Result<Task> {
     let asked = parameters.as_argument().get()?;
     let (task, address) = Task::allocation(Runtime::get()?, asked.bytes)?;
     parameters.set(Allocation { address, ..asked }).map(|()| task)
+}
+
+/// A graph that is moved in is copied like any other, so it must be one that can be.
+fn child([graph, ownership]: [u64; 2]) -> Result<Task> {
+    if ownership as u32 != 0 && !graphs::can_be_copied(graph)? {
+        return Err(Error::unsupported("moving a graph with allocation, free or conditional nodes into another"));
+    }
+    Ok(Task::Child(graph))
 }
 
 /// Writes back where the handles of the bodies are.

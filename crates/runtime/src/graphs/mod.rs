@@ -64,9 +64,13 @@ pub fn destroy(graph: u64) -> Result<()> {
     nodes.into_iter().try_for_each(|(handle, node)| OWNERS.remove(handle).and_then(|_| node.task.discard()))
 }
 
+pub fn can_be_copied(graph: u64) -> Result<bool> {
+    Ok(!GRAPHS.get(graph)?.nodes.lock().values().any(|node| node.task.is_unique()))
+}
+
 pub fn duplicate(graph: u64) -> Result<u64> {
+    forbid_if(!can_be_copied(graph)?, "cloned or nested")?;
     let mut nodes = GRAPHS.get(graph)?.nodes.lock().clone();
-    forbid_if(nodes.values().any(|node| node.task.is_unique()), "cloned or nested")?;
     nodes.values_mut().try_for_each(|node| node.task.clone().adopted().map(|task| node.task = task))?;
     let references = GRAPHS.get(graph)?.references.lock().clone();
     let copy = GRAPHS.insert(Graph { references: references.into(), ..Graph::default() });
