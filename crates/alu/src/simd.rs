@@ -53,6 +53,36 @@ pub fn non_zero_lanes(lanes: &[u32; 32]) -> u32 {
     lanes.iter().enumerate().fold(0, |bits, (lane, &value)| bits | u32::from(value != 0) << lane)
 }
 
+/// For each lane, the value of the lane that `sources` names, modulo 32. `level` is that of the calling body.
+#[inline(always)]
+pub fn permute(values: &[u32; 32], sources: &[u32; 32], level: Level) -> [u32; 32] {
+    #[cfg(target_arch = "x86_64")]
+    if level >= Level::Avx2 && CHOSEN.load(Relaxed) >= Level::Avx2 as u8 {
+        use std::arch::x86_64::*;
+        let (values, mut lanes): ([__m256; 4], [__m256i; 4]) = (bytemuck::cast(*values), bytemuck::cast(*sources));
+        for lanes in &mut lanes {
+            // SAFETY: the chosen level has AVX2.
+            *lanes = unsafe {
+                let odd = _mm256_castsi256_ps(_mm256_slli_epi32::<28>(*lanes));
+                let upper = _mm256_castsi256_ps(_mm256_slli_epi32::<27>(*lanes));
+                let low = _mm256_blendv_ps(
+                    _mm256_permutevar8x32_ps(values[0], *lanes),
+                    _mm256_permutevar8x32_ps(values[1], *lanes),
+                    odd,
+                );
+                let high = _mm256_blendv_ps(
+                    _mm256_permutevar8x32_ps(values[2], *lanes),
+                    _mm256_permutevar8x32_ps(values[3], *lanes),
+                    odd,
+                );
+                _mm256_castps_si256(_mm256_blendv_ps(low, high, upper))
+            };
+        }
+        return bytemuck::cast(lanes);
+    }
+    sources.map(|source| values[source as usize % 32])
+}
+
 fn detect() -> Level {
     #[cfg(target_arch = "x86_64")]
     {

@@ -78,8 +78,12 @@ impl Machine<'_> {
                 let is_non_finite = compute.makes_floats && compute.operation.is_newly_non_finite(result, values);
                 return if is_non_finite { lanes.first_lane().map(|lane| (lane, values)) } else { None };
             }
-            if let Some(shape) = derive_shape(compute, &shapes, patterns, &mut self.learned.habits[compute.id as usize])
-            {
+            let habit = &mut self.learned.habits[compute.id as usize];
+            let shape = match habit.repeats::<N>(&shapes) {
+                None => derive_shape(compute, &shapes, patterns, habit),
+                known => known,
+            };
+            if let Some(shape) = shape {
                 registers.set_shape(compute.output, shape, lanes, patterns);
                 return None;
             }

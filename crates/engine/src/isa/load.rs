@@ -38,7 +38,10 @@ impl Machine<'_> {
     #[inline(always)]
     pub(super) fn load_as_one(&mut self, step: Step<'_>, memory: &Memory, address: &Indexed, is_in_call: bool) -> bool {
         match *step.instruction.outputs {
-            [output] if memory.strength.scope.is_none() => load_simply(self, &step, memory, address, output),
+            [output] if memory.strength.scope.is_none() => {
+                self.load_again(step.lanes, memory, address, output).is_some()
+                    || load_simply(self, &step, memory, address, output)
+            }
             _ => load_as_one(self, &step, memory, address, is_in_call),
         }
     }
@@ -283,6 +286,7 @@ vectorised! {
     fn load_simply(machine: &mut Machine<'_>, step: &Step<'_>, memory: &Memory, address: &Indexed, output: Slot) -> bool {
         let request = Request::of(*step, memory, AccessKind::Read, 1);
         machine.as_one_part(request, address, #[inline(always)] |machine, part| {
+            machine.set_precedent(memory, address, part);
             if !machine.load_unwatched(part, memory.size, output) {
                 load_watched(machine, step, memory, &Part { ..*part });
             }

@@ -21,7 +21,7 @@ const ACCESSES_BETWEEN_QUESTIONS: u32 = 1024;
 /// Addresses as `base + index * scale`.
 pub(super) struct Indexed {
     base: u64,
-    index: Source,
+    pub index: Source,
     scale: u32,
     widening: Widening,
 }
@@ -58,6 +58,12 @@ impl Indexed {
     #[inline(always)]
     pub fn plain(address: Source) -> Self {
         Self { base: 0, index: address, scale: 1, widening: Widening::None }
+    }
+
+    /// The low half of the address that an index gives, which no widening changes.
+    #[inline(always)]
+    pub fn narrow_address(&self, index: u64) -> u32 {
+        (self.base as u32).wrapping_add((index as u32).wrapping_mul(self.scale))
     }
 }
 

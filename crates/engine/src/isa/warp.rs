@@ -3,7 +3,7 @@
 //! Lanes leave their operands, and take their results once every live lane in their mask has come with the same
 //! operation. The lanes need not be at the same instruction.
 
-use warpcheck_alu::{Input, Mask, Row, set_bits, vectorised};
+use warpcheck_alu::{Input, Mask, Row, set_bits, simd, vectorised};
 
 use super::warp_table::{Route, Table};
 use crate::ir::{Instruction, Shuffle, WarpOp, is_wide};
@@ -127,9 +127,10 @@ impl Machine<'_> {
     }
 
     /// The usual shuffle, in which every lane is present and defined and moves by the same distance.
+    #[inline(always)]
     fn shuffle_whole_warps(&mut self, lanes: &Mask, instruction: &Instruction, mode: Shuffle) -> Option<()> {
         let (registers, patterns) = (&mut self.block.registers, &self.learned.patterns);
-        let (&[_, value, distance, bounds], &[result, is_in_range]) =
+        let (&[_, value, distance, bounds], &[result, ref flags @ ..]) =
             (&instruction.inputs[..], &instruction.outputs[..])
         else {
             return None;
@@ -145,10 +146,14 @@ impl Machine<'_> {
             routes.len() - 1
         });
         registers.prepare(0, value, false, patterns);
-        let (route, mut results, mut flags) = (&routes[known], registers.blank(false), registers.blank(false));
-        follow_route(route, registers.input(0, value), lanes, &mut results, &mut flags);
+        let (route, mut results) = (&routes[known], registers.blank(false));
+        follow_route(route, registers.input(0, value), lanes, &mut results);
         registers.set_rows(result, results, lanes, patterns);
-        registers.set_rows(is_in_range, flags, lanes, patterns);
+        if let [is_in_range] = *flags {
+            let rows = registers.scratch(false);
+            lanes.warps().for_each(|warp| rows[warp].0 = route.are_in_range);
+            registers.commit(is_in_range, lanes, patterns);
+        }
         Some(())
     }
 
@@ -260,13 +265,9 @@ impl Machine<'_> {
 }
 
 vectorised! {
-    fn follow_route(route: &Route, values: Input<'_>, lanes: &Mask, results: &mut [Row], flags: &mut [Row]) {
+    fn follow_route(route: &Route, values: Input<'_>, lanes: &Mask, results: &mut [Row]) {
         for warp in lanes.warps() {
-            let (values, results) = (values.warp::<u32>(warp), &mut results[warp].0);
-            for lane in 0..32 {
-                results[lane] = values[route.sources[lane] as usize % 32];
-            }
-            flags[warp].0 = route.are_in_range;
+            results[warp].0 = simd::permute(values.warp(warp), &route.sources, LEVEL);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What the lanes of one warp have left for each other, and the results that they make of it.
 
-use warpcheck_alu::{Input, Lane, set_bits, vectorised};
+use warpcheck_alu::{Input, Lane, set_bits, simd, vectorised};
 
 use crate::Site;
 use crate::ir::{Reduction, Shuffle, WarpOp};
@@ -176,8 +176,9 @@ vectorised! {
             sources[lane] = if is_in_range { source } else { own } as u32;
             results[1][lane] = results[1][lane] & !chosen[lane] | if is_in_range { chosen[lane] } else { 0 };
         }
+        let moved = simd::permute(values, &sources, LEVEL);
         for lane in 0..32 {
-            results[0][lane] = results[0][lane] & !chosen[lane] | values[sources[lane] as usize % 32] & chosen[lane];
+            results[0][lane] = results[0][lane] & !chosen[lane] | moved[lane] & chosen[lane];
         }
         sources
     }

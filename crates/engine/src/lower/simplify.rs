@@ -3,7 +3,7 @@
 //! Nothing is carried from one basic block to another, so a register that some path leaves unset stays so.
 
 use super::{Block, addresses};
-use crate::ir::{Op, Source};
+use crate::ir::{Op, Source, WarpOp};
 
 pub(super) fn simplify(blocks: &mut [Block], registers: usize) {
     coalesce(blocks, registers);
@@ -80,6 +80,11 @@ fn remove_unused(blocks: &mut [Block], registers: usize) {
             }
             if is_unused && matches!(instruction.op, Op::Atomic(..)) {
                 instruction.outputs.clear();
+            }
+            if let (Op::Warp(WarpOp::Shuffle(_)), &[_, is_in_range]) = (&instruction.op, &instruction.outputs[..])
+                && reads[is_in_range as usize] == 0
+            {
+                instruction.outputs.pop();
             }
             true
         });

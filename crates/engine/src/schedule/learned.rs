@@ -6,7 +6,7 @@ use warpcheck_alu::Row;
 use super::LaunchState;
 use crate::Site;
 use crate::ir::StackObject;
-use crate::isa::{Footprints, Locator};
+use crate::isa::{Footprints, Locator, Precedent};
 use crate::sites::Entry;
 use crate::values::{Causes, Habit, Patterns};
 
@@ -16,6 +16,8 @@ pub(crate) struct Learned {
     pub habits: Vec<Habit>,
     /// Absent while an access borrows from it.
     pub locator: Option<Box<Locator>>,
+    /// By memory operation, for this launch.
+    pub precedents: Vec<Option<Precedent>>,
     pub causes: Causes,
     /// Local addresses carry an index in this list. Each start is an offset in the whole stack.
     pub stack_objects: Vec<StackObject>,
@@ -35,6 +37,7 @@ impl Learned {
             patterns: Patterns::new(launch.config.threads()),
             habits: vec![Habit::default(); launch.kernel.computations as usize],
             locator: Some(Locator::new(launch)),
+            precedents: Vec::new(),
             causes: Causes::default(),
             stack_objects: Vec::new(),
             stack_object_indices: FxHashMap::default(),
@@ -48,6 +51,7 @@ impl Learned {
     /// Lets go of the buffers, which the program may now free.
     pub fn end_launch(&mut self) {
         self.locator.iter_mut().for_each(|locator| locator.forget_objects());
+        self.precedents.clear();
         self.causes = Causes::default();
     }
 }

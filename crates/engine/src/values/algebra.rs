@@ -9,6 +9,18 @@ pub(crate) struct Habit {
     credit: Credit,
     /// The latest arguments of [`combine`], and its result.
     combined: ((u32, u64, u32), u32),
+    /// The latest inputs that gave a shape, and that shape. They were not all uniform, as the default ones are.
+    latest: ([Shape; 4], Shape),
+}
+
+impl Habit {
+    /// What depends only on a thread's index is the same in every block.
+    #[inline(always)]
+    pub fn repeats<const N: usize>(&self, inputs: &[Shape; 4]) -> Option<Shape> {
+        let differing =
+            |k: usize| inputs[k].base ^ self.latest.0[k].base | u64::from(inputs[k].pattern ^ self.latest.0[k].pattern);
+        ((0..N).fold(0, |all, k| all | differing(k)) == 0).then_some(self.latest.1)
+    }
 }
 
 /// The result as a shape, if it is cheap to know as one. Missing inputs are zero.
@@ -70,7 +82,15 @@ pub(crate) fn derive_shape(
         None if !habit.credit.is_spent() => remembered(compute, inputs, patterns, &mut habit.credit),
         known => known,
     };
-    Some(Shape { pattern: pattern?, base: compute.operation.scalar(bases) })
+    let shape = Shape { pattern: pattern?, base: compute.operation.scalar(bases) };
+    habit
+        .latest
+        .0
+        .iter_mut()
+        .zip(inputs)
+        .for_each(|(latest, input)| (latest.base, latest.pattern) = (input.base, input.pattern));
+    habit.latest.1 = shape;
+    Some(shape)
 }
 
 /// The pattern of the result, worked out lane by lane the first time.

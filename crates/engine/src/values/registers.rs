@@ -194,6 +194,12 @@ impl Registers {
         }
     }
 
+    /// Whether any lane of `source` is tainted, running or not.
+    #[inline(always)]
+    pub fn is_tainted(&self, source: Source) -> bool {
+        source.slot().is_some_and(|slot| self.get(slot).state.is_tainted())
+    }
+
     /// The taint of `source`, if any of `lanes` has one.
     #[inline(always)]
     pub fn taint(&self, source: Source, lanes: &Mask) -> Option<&Taint> {
