@@ -237,6 +237,6 @@ impl Access<'_> {
 
     /// A byte of the target as it is now.
     pub fn byte_at(&self, offset: u64) -> u8 {
-        self.memory.load(offset as usize, 1) as u8
+        self.value_at(offset, 1) as u8
     }
 }

@@ -6,7 +6,7 @@ use warpcheck_alu::{Input, Lane, Mask, simd, vectorised};
 
 use super::address::{Part, Request};
 use super::extent::Home;
-use super::load::{Element, excuse};
+use super::load_parts::{Element, excuse};
 use super::locate::Indexed;
 use crate::ir::{Memory, Source, Update};
 use crate::memory::{Region, for_each_lane};

@@ -113,6 +113,16 @@ impl Home {
         }
     }
 
+    /// The bytes of a buffer or a shared array, if all of them are defined.
+    #[inline(always)]
+    pub fn defined_region<'a>(&'a self, shared: &'a [SharedMemory]) -> Option<Region<'a>> {
+        match self {
+            Self::Global(buffer) if buffer.gaps().is_none() => Some(buffer.region()),
+            Self::Shared(array) if shared[*array].is_all_written() => Some(shared[*array].region()),
+            _ => None,
+        }
+    }
+
     /// The bytes of any home but local memory, which is interleaved.
     #[inline(always)]
     pub fn region<'a>(&'a self, launch: &'a LaunchState, shared: &'a [SharedMemory]) -> Option<Region<'a>> {

@@ -1,17 +1,16 @@
 //! The usual access: all its lanes fall in one object, so the lowest and highest address settle the matter for all.
 
-use warpcheck_alu::Mask;
 use warpcheck_ptx::Space;
 
 use super::address::{EVERY_OBSERVER, Part, Request, generic};
 use super::extent::{Extent, Home};
 use super::layouts::{Layouts, Recurrences};
 use super::measure::measure;
-use crate::ir::{Algebra, Compute, Instruction, Memory, Op, Source, Widening, is_wide};
+use crate::ir::{Algebra, Compute, Instruction, Op, Source, Widening, is_wide};
 use crate::memory::Spread;
 use crate::schedule::{LaunchState, Machine, Step};
 use crate::values::{Credit, Shape};
-use crate::{AccessKind, Site, Target};
+use crate::{AccessKind, Target};
 
 /// The position in which registers prepare an index, after the elements of a vector.
 const INDEX_INPUT: usize = 4;
@@ -171,7 +170,7 @@ impl Machine<'_> {
         let highest = span.checked_mul(at.scale).filter(|_| (bits | address as u32) & (request.size - 1) == 0)?;
         let len = u64::from(highest) + u64::from(request.size);
         if !history.object.as_ref().is_some_and(|known| known.serves(request, address, len)) {
-            let known = self.meet_object(request.memory, request.kind, request.size, address, highest)?;
+            let known = self.meet_object(request, address, highest)?;
             locator.holders.extend(history.object.replace(known).is_none().then_some(request.memory.id));
         }
         let KnownObject { extent, watchers, accesses_left, .. } = history.object.as_mut()?;
@@ -188,15 +187,7 @@ impl Machine<'_> {
     }
 
     #[cold]
-    fn meet_object(
-        &mut self,
-        memory: &Memory,
-        kind: AccessKind,
-        size: u32,
-        address: u64,
-        highest: u32,
-    ) -> Option<KnownObject> {
-        let request = Request { site: Site(0), lanes: &Mask::EMPTY, memory, address: Source::Constant(0), kind, size };
+    fn meet_object(&mut self, request: Request<'_>, address: u64, highest: u32) -> Option<KnownObject> {
         let extent = self.extent_at(address).filter(|extent| extent.admits(request, address, highest))?;
         let is_plain_read = request.kind == AccessKind::Read && request.memory.strength.scope.is_none();
         let mut watchers_of = |target| {

@@ -15,6 +15,7 @@ mod extent;
 mod layouts;
 mod load;
 mod load_again;
+mod load_parts;
 mod locate;
 mod matrix;
 mod mbarrier;
@@ -32,6 +33,7 @@ mod texture_fetch;
 mod undefined;
 mod warp;
 mod warp_table;
+mod warp_whole;
 mod wide_atomic;
 
 pub(crate) use bad_access::object_at;

@@ -3,7 +3,7 @@
 use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
 use warpcheck_texture::{Format, Geometry, Texture};
 
-use super::load::Element;
+use super::load_parts::Element;
 use super::texture_fetch::{DetailForm, Fetch};
 use crate::ir::Source;
 use crate::schedule::{Machine, Step};

@@ -4,7 +4,7 @@ use warpcheck_alu::Mask;
 use warpcheck_texture::{Coordinates, Detail, Format, Geometry, Request, Tap, Texel, Texture};
 
 use super::address;
-use super::load::Element;
+use super::load_parts::Element;
 use super::texture::Operands;
 use super::texture_direct::channel_stain;
 use crate::ir::{Memory, Source};

@@ -3,21 +3,19 @@
 //! Lanes leave their operands, and take their results once every live lane in their mask has come with the same
 //! operation. The lanes need not be at the same instruction.
 
-use warpcheck_alu::{Input, Mask, Row, set_bits, simd, vectorised};
+use warpcheck_alu::{Mask, set_bits};
 
 use super::warp_table::{Route, Table};
-use crate::ir::{Instruction, Shuffle, WarpOp, is_wide};
+use crate::ir::{Instruction, WarpOp, is_wide};
 use crate::schedule::{Group, Machine, Next, State};
 use crate::values::{Stain, Taint};
 use crate::{FaultKind, Misuse, Site, SourceKind, Synchronisation, UndefinedUse};
-
-const MOST_ROUTES: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Exchange {
     /// By warp, once the block has needed them.
     tables: Vec<Table>,
-    routes: Vec<Route>,
+    pub(super) routes: Vec<Route>,
 }
 
 impl Machine<'_> {
@@ -113,48 +111,6 @@ impl Machine<'_> {
             self.block.groups.iter().find(|group| group.lanes.contains(other_lane)).map_or(site, Group::site);
         let lanes = self.give_up(site, warp, present, FaultKind::MaskNeverArrives { mask, other_site, other_lane });
         self.block.groups.change_state(&lanes, |_| true, State::Ready)
-    }
-
-    /// The usual vote, in which every live lane is present and defined.
-    #[inline(always)]
-    fn ballot_whole_warps(&mut self, lanes: &Mask, instruction: &Instruction) {
-        let yes = self.lanes_where(instruction.inputs[1], true, lanes);
-        for (&output, voters) in instruction.outputs.iter().zip([&yes, lanes]) {
-            let rows = self.block.registers.scratch(false);
-            lanes.warps().for_each(|warp| rows[warp].0 = [voters.word(warp); 32]);
-            self.block.registers.commit(output, lanes, &self.learned.patterns);
-        }
-    }
-
-    /// The usual shuffle, in which every lane is present and defined and moves by the same distance.
-    #[inline(always)]
-    fn shuffle_whole_warps(&mut self, lanes: &Mask, instruction: &Instruction, mode: Shuffle) -> Option<()> {
-        let (registers, patterns) = (&mut self.block.registers, &self.learned.patterns);
-        let (&[_, value, distance, bounds], &[result, ref flags @ ..]) =
-            (&instruction.inputs[..], &instruction.outputs[..])
-        else {
-            return None;
-        };
-        if instruction.inputs.iter().any(|&input| registers.taint(input, lanes).is_some()) {
-            return None;
-        }
-        let (distance, bounds) = (registers.uniform(distance)? as u32, registers.uniform(bounds)? as u32);
-        let routes = &mut self.block.exchange.routes;
-        let known = routes.iter().position(|route| route.key == (mode, distance, bounds)).unwrap_or_else(|| {
-            routes.truncate(MOST_ROUTES - 1);
-            routes.push(Route::new(mode, distance, bounds));
-            routes.len() - 1
-        });
-        registers.prepare(0, value, false, patterns);
-        let (route, mut results) = (&routes[known], registers.blank(false));
-        follow_route(route, registers.input(0, value), lanes, &mut results);
-        registers.set_rows(result, results, lanes, patterns);
-        if let [is_in_range] = *flags {
-            let rows = registers.scratch(false);
-            lanes.warps().for_each(|warp| rows[warp].0 = route.are_in_range);
-            registers.commit(is_in_range, lanes, patterns);
-        }
-        Some(())
     }
 
     fn leave_operands(&mut self, site: Site, lanes: &Mask, instruction: &Instruction, op: WarpOp) {
@@ -261,13 +217,5 @@ impl Machine<'_> {
             registers.add_taint(output, taint);
         }
         lanes.warps().for_each(|warp| tables[warp].served &= !lanes.word(warp));
-    }
-}
-
-vectorised! {
-    fn follow_route(route: &Route, values: Input<'_>, lanes: &Mask, results: &mut [Row]) {
-        for warp in lanes.warps() {
-            results[warp].0 = simd::permute(values.warp(warp), &route.sources, LEVEL);
-        }
     }
 }

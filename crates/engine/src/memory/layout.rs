@@ -43,66 +43,6 @@ pub struct Layout {
     pub(crate) bits: u32,
 }
 
-/// The bytes of an object that an access touches.
-pub(crate) struct Footprint<'a> {
-    pub start: u64,
-    /// The greatest of the spread's offsets.
-    pub highest: u32,
-    pub spread: Spread<'a>,
-    pub lanes: &'a Mask,
-    pub size: u32,
-}
-
-impl Footprint<'_> {
-    #[inline(always)]
-    pub fn for_each_range(&self, mut visit: impl FnMut(Range<u64>)) {
-        let start = self.start;
-        self.spread.for_each_range(
-            self.lanes,
-            self.size,
-            #[inline(always)]
-            |bytes| visit(start + bytes.start..start + bytes.end),
-        );
-    }
-
-    /// Whether the lanes mostly lie apart, so that it is quicker to visit each than to look for ranges.
-    #[inline(always)]
-    pub fn is_by_lane(&self) -> bool {
-        match self.spread {
-            Spread::Uniform => false,
-            Spread::Regular(layout) => layout.closest > self.size || layout.runs.len() * 6 > layout.count,
-            Spread::Scattered(_) => true,
-        }
-    }
-
-    /// Visits each lane's offset in the object.
-    #[inline(always)]
-    pub fn for_each_start(&self, mut visit: impl FnMut(usize)) {
-        for warp in self.lanes.warps() {
-            let offsets = self.spread.offsets_of_warp(warp);
-            for_each_bit(
-                self.lanes.word(warp),
-                #[inline(always)]
-                |lane| visit(self.start as usize + offsets[lane] as usize),
-            );
-        }
-    }
-
-    /// The range from the first byte to the last, if a look at it costs much less than one at each piece.
-    #[inline(always)]
-    pub fn short_hull(&self) -> Option<Range<u64>> {
-        const BYTES_FOR_A_PIECE: usize = 40;
-        let pieces = match self.spread {
-            Spread::Uniform => 0,
-            Spread::Regular(layout) if layout.closest > self.size => layout.count,
-            Spread::Regular(layout) => layout.runs.len() - 1,
-            Spread::Scattered(_) => self.lanes.count() as usize,
-        };
-        let end = self.start + u64::from(self.highest) + u64::from(self.size);
-        ((self.highest as usize) < pieces * BYTES_FOR_A_PIECE).then_some(self.start..end)
-    }
-}
-
 impl Layout {
     pub(crate) fn new(lanes: &Mask, offsets: Box<[u32]>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);

@@ -134,8 +134,8 @@ vectorised! {
         for warp in lanes.warps() {
             let chosen = lane_bits(lanes.word(warp));
             for row in states[warp..].iter_mut().step_by(warps) {
-                for lane in 0..32 {
-                    row.0[lane] &= !chosen[lane];
+                for (state, chosen) in row.0.iter_mut().zip(&chosen) {
+                    *state &= !chosen;
                 }
             }
         }

@@ -4,19 +4,11 @@
 //! parked lanes still need is written under the mask.
 
 use fixedbitset::FixedBitSet;
-use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
+use warpcheck_alu::{Input, Mask, Row};
 
+use super::register::{BY_LANE, LACKS_ROWS, Register, Rows, State, TAINTED, splat};
 use super::{Patterns, Shape, Stain, Taint};
 use crate::ir::{Operand, Slot, Source, is_wide};
-
-/// The lanes of one register.
-pub(crate) type Rows = Box<[Row]>;
-
-/// In place of a pattern, for a value that has none.
-const BY_LANE: u32 = u32::MAX;
-/// The rows do not hold the value. Otherwise they do, even if it has a shape; if it is uniform, only the first warp's.
-const LACKS_ROWS: u64 = 1 << 32;
-const TAINTED: u64 = 1 << 33;
 
 pub(crate) struct Registers {
     all: Vec<Register>,
@@ -30,48 +22,6 @@ pub(crate) struct Registers {
     spare: [Vec<Rows>; 2],
     /// Uniform inputs, spread over a warp.
     splats: [[Row; 2]; 5],
-}
-
-#[repr(align(64))]
-struct Register {
-    base: u64,
-    state: State,
-    rows: Rows,
-    taint: Option<Box<Taint>>,
-}
-
-/// A pattern and the flags above in one word, so that an `or` sums up several operands.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct State(u64);
-
-impl State {
-    const PLAIN_ROWS: Self = Self(BY_LANE as u64);
-
-    #[inline(always)]
-    pub fn pattern(self) -> u32 {
-        self.0 as u32
-    }
-
-    #[inline(always)]
-    pub fn is_by_lane(self) -> bool {
-        self.pattern() == BY_LANE
-    }
-
-    /// Some operand has no shape, and all are untainted and have rows.
-    #[inline(always)]
-    pub fn is_plain_rows(self) -> bool {
-        self == Self::PLAIN_ROWS
-    }
-
-    #[inline(always)]
-    pub fn is_tainted(self) -> bool {
-        self.0 & TAINTED != 0
-    }
-
-    #[inline(always)]
-    pub fn lacks_rows(self) -> bool {
-        self.0 & LACKS_ROWS != 0
-    }
 }
 
 impl Registers {
@@ -393,79 +343,5 @@ impl Registers {
         }
         patterns.expand(shape, is_wide(slot), self.scratch(is_wide(slot)));
         self.commit(slot, lanes, patterns);
-    }
-}
-
-impl Default for Register {
-    fn default() -> Self {
-        Self { base: 0, state: State(LACKS_ROWS), rows: Rows::default(), taint: None }
-    }
-}
-
-impl Register {
-    #[inline(always)]
-    fn shape(&self) -> Shape {
-        Shape { base: self.base, pattern: self.state.pattern() }
-    }
-
-    #[inline(always)]
-    fn input(&self) -> Input<'_> {
-        if self.state.pattern() == 0 { Input::same_in_each_warp(&self.rows) } else { Input::by_lane(&self.rows) }
-    }
-
-    #[inline(always)]
-    fn blend(&mut self, from: Input<'_>, wide: bool, lanes: &Mask) {
-        if wide {
-            blend::<u64>(&mut self.rows, from, lanes);
-        } else {
-            blend::<u32>(&mut self.rows, from, lanes);
-        }
-        self.cleanse(lanes);
-    }
-
-    #[inline(always)]
-    fn cleanse(&mut self, lanes: &Mask) {
-        #[cold]
-        fn cleanse(register: &mut Register, lanes: &Mask) {
-            register.taint.iter_mut().for_each(|taint| taint.lanes.remove_all(lanes));
-            if register.taint.take_if(|taint| taint.lanes.is_empty()).is_some() {
-                register.state.0 &= !TAINTED;
-            }
-        }
-        if self.state.is_tainted() {
-            cleanse(self, lanes);
-        }
-    }
-}
-
-/// Fills the rows of the first warp.
-#[inline(always)]
-fn splat(rows: &mut [Row], value: u64, wide: bool) {
-    let row: Row = bytemuck::cast([if wide { value } else { u64::from(value as u32) * (1 << 32 | 1) }; 16]);
-    rows[0] = row;
-    rows[usize::from(wide)] = row;
-}
-
-/// A warp's mask word spread over its lanes, as 0 or all ones.
-#[inline(always)]
-pub(crate) fn lane_bits(word: u32) -> [u32; 32] {
-    let mut bits = [0; 32];
-    for (lane, bit) in bits.iter_mut().enumerate() {
-        *bit = if word & 1 << lane != 0 { u32::MAX } else { 0 };
-    }
-    bits
-}
-
-vectorised! {
-    fn blend[L: Lane](into: &mut [Row], from: Input<'_>, lanes: &Mask) {
-        for warp in lanes.warps() {
-            let (into, from, word) = (&mut L::warps_mut(into)[warp], *from.warp::<L>(warp), lanes.word(warp));
-            let mut blended = *into;
-            for lane in 0..32 {
-                let is_chosen = L::truncate(u64::from(word) & 1 << lane) != L::truncate(0);
-                blended[lane] = std::hint::select_unpredictable(is_chosen, from[lane], blended[lane]);
-            }
-            *into = blended;
-        }
     }
 }

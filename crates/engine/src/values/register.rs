@@ -1,0 +1,132 @@
+//! One register of a block: a shape, a value for each lane, or both.
+
+use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
+
+use super::{Shape, Taint};
+
+/// The lanes of one register.
+pub(crate) type Rows = Box<[Row]>;
+
+/// In place of a pattern, for a value that has none.
+pub(super) const BY_LANE: u32 = u32::MAX;
+
+/// The rows do not hold the value. Otherwise they do, even if it has a shape; if it is uniform, only the first warp's.
+pub(super) const LACKS_ROWS: u64 = 1 << 32;
+
+pub(super) const TAINTED: u64 = 1 << 33;
+
+#[repr(align(64))]
+pub(super) struct Register {
+    pub base: u64,
+    pub state: State,
+    pub rows: Rows,
+    pub taint: Option<Box<Taint>>,
+}
+
+/// A pattern and the flags above in one word, so that an `or` sums up several operands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct State(pub(super) u64);
+
+impl State {
+    pub(super) const PLAIN_ROWS: Self = Self(BY_LANE as u64);
+
+    #[inline(always)]
+    pub fn pattern(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline(always)]
+    pub fn is_by_lane(self) -> bool {
+        self.pattern() == BY_LANE
+    }
+
+    /// Some operand has no shape, and all are untainted and have rows.
+    #[inline(always)]
+    pub fn is_plain_rows(self) -> bool {
+        self == Self::PLAIN_ROWS
+    }
+
+    #[inline(always)]
+    pub fn is_tainted(self) -> bool {
+        self.0 & TAINTED != 0
+    }
+
+    #[inline(always)]
+    pub fn lacks_rows(self) -> bool {
+        self.0 & LACKS_ROWS != 0
+    }
+}
+
+impl Default for Register {
+    fn default() -> Self {
+        Self { base: 0, state: State(LACKS_ROWS), rows: Rows::default(), taint: None }
+    }
+}
+
+impl Register {
+    #[inline(always)]
+    pub(super) fn shape(&self) -> Shape {
+        Shape { base: self.base, pattern: self.state.pattern() }
+    }
+
+    #[inline(always)]
+    pub(super) fn input(&self) -> Input<'_> {
+        if self.state.pattern() == 0 { Input::same_in_each_warp(&self.rows) } else { Input::by_lane(&self.rows) }
+    }
+
+    #[inline(always)]
+    pub(super) fn blend(&mut self, from: Input<'_>, wide: bool, lanes: &Mask) {
+        if wide {
+            blend::<u64>(&mut self.rows, from, lanes);
+        } else {
+            blend::<u32>(&mut self.rows, from, lanes);
+        }
+        self.cleanse(lanes);
+    }
+
+    #[inline(always)]
+    pub(super) fn cleanse(&mut self, lanes: &Mask) {
+        #[cold]
+        fn cleanse(register: &mut Register, lanes: &Mask) {
+            register.taint.iter_mut().for_each(|taint| taint.lanes.remove_all(lanes));
+            if register.taint.take_if(|taint| taint.lanes.is_empty()).is_some() {
+                register.state.0 &= !TAINTED;
+            }
+        }
+        if self.state.is_tainted() {
+            cleanse(self, lanes);
+        }
+    }
+}
+
+/// Fills the rows of the first warp.
+#[inline(always)]
+pub(super) fn splat(rows: &mut [Row], value: u64, wide: bool) {
+    let row: Row = bytemuck::cast([if wide { value } else { u64::from(value as u32) * (1 << 32 | 1) }; 16]);
+    rows[0] = row;
+    rows[usize::from(wide)] = row;
+}
+
+/// A warp's mask word spread over its lanes, as 0 or all ones.
+#[inline(always)]
+pub(crate) fn lane_bits(word: u32) -> [u32; 32] {
+    let mut bits = [0; 32];
+    for (lane, bit) in bits.iter_mut().enumerate() {
+        *bit = if word & 1 << lane != 0 { u32::MAX } else { 0 };
+    }
+    bits
+}
+
+vectorised! {
+    fn blend[L: Lane](into: &mut [Row], from: Input<'_>, lanes: &Mask) {
+        for warp in lanes.warps() {
+            let (into, from, word) = (&mut L::warps_mut(into)[warp], *from.warp::<L>(warp), lanes.word(warp));
+            let mut blended = *into;
+            for lane in 0..32 {
+                let is_chosen = L::truncate(u64::from(word) & 1 << lane) != L::truncate(0);
+                blended[lane] = std::hint::select_unpredictable(is_chosen, from[lane], blended[lane]);
+            }
+            *into = blended;
+        }
+    }
+}
