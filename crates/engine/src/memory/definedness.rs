@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::Footprint;
+use super::buffer::Apart;
 use super::storage::Storage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,17 +23,17 @@ pub(crate) struct Definedness {
     /// Has meaning only where `defined` is clear.
     excused: OnceLock<Option<Storage>>,
     /// Never less than the number of clear bits, so that 0 lets accesses skip the bits altogether.
-    not_defined: AtomicU64,
+    not_defined: Apart<AtomicU64>,
 }
 
 impl Definedness {
     pub fn undefined(len: u64) -> Option<Self> {
-        Some(Self { len, defined: bitmap(len)?, excused: OnceLock::new(), not_defined: AtomicU64::new(len) })
+        Some(Self { len, defined: bitmap(len)?, excused: OnceLock::new(), not_defined: Apart(AtomicU64::new(len)) })
     }
 
     #[inline(always)]
     pub fn is_all_defined(&self) -> bool {
-        self.not_defined.load(Acquire) == 0
+        self.not_defined.0.load(Acquire) == 0
     }
 
     #[inline]
@@ -75,7 +76,7 @@ impl Definedness {
     /// All workers share the count, so an access updates it only once.
     fn count_as_defined(&self, newly: u64) {
         if newly > 0 {
-            self.not_defined.fetch_sub(newly, AcqRel);
+            self.not_defined.0.fetch_sub(newly, AcqRel);
         }
     }
 
@@ -87,7 +88,7 @@ impl Definedness {
             self.excused.get_or_init(|| bitmap(self.len));
         }
         let mut unchanged = bytes.end - bytes.start;
-        self.not_defined.fetch_add(unchanged, AcqRel);
+        self.not_defined.0.fetch_add(unchanged, AcqRel);
         for (word, mask) in word_masks(bytes) {
             if let Some(excused) = self.excused_words() {
                 match state {
@@ -100,7 +101,7 @@ impl Definedness {
                 unchanged -= u64::from((defined.fetch_and(!mask, AcqRel) & mask).count_ones());
             }
         }
-        self.not_defined.fetch_sub(unchanged, AcqRel);
+        self.not_defined.0.fetch_sub(unchanged, AcqRel);
     }
 
     /// The state of the first of `bytes`, and where the run of bytes in that state ends.

@@ -3,9 +3,9 @@
 //! ThreadSanitizer's shadow is like this, but forgets an access when a cell is full. Here a mark is left out only if
 //! every race with it is also a race with one that stays (see `history`). Otherwise its line goes back to records.
 
-use super::history::{LINE, Page, for_each_line};
+use super::history::{LINE, Line, Page, for_each_line};
 use super::judge::Judge;
-use super::marks::{Kinds, Mark, Marker, WORD};
+use super::marks::{Kinds, Mark, Marker, Pen, WORD};
 use super::record::{Class, Record};
 
 const MARKS: usize = 4;
@@ -16,23 +16,18 @@ const WORDS_IN_LINE: usize = LINE as usize / WORD as usize;
 pub(super) struct Cell([Mark; MARKS]);
 
 pub(super) struct Cells {
+    page: usize,
     by_word: Box<[Cell]>,
-    /// The lines whose history is in records.
+    /// A bit for each line whose history is in records, and those lines in order.
     listed: u64,
-}
-
-/// The page that cells belong to.
-pub(super) struct Home<'a> {
-    pub index: usize,
-    pub records: &'a mut Page,
+    lines: Vec<Line>,
 }
 
 impl Cells {
-    /// Takes over all the records that fit.
     #[cold]
-    pub fn new(words: usize, home: &mut Home<'_>, marker: &mut Marker<'_>) -> Self {
-        let mut cells = Self { by_word: vec![Cell::default(); words].into(), listed: 0 };
-        std::mem::take(home.records).for_each_record(|record| cells.add(home, record, marker, None));
+    pub fn new(page: usize, words: usize, records: &Page, marker: &mut Marker<'_>) -> Self {
+        let mut cells = Self { page, by_word: vec![Cell::default(); words].into(), listed: 0, lines: Vec::new() };
+        records.for_each_record(|record| cells.add(record, marker, None));
         cells
     }
 
@@ -42,70 +37,60 @@ impl Cells {
 
     /// Judges an access against the history, and adds it. Without a judge it is only added.
     #[inline(never)]
-    pub fn add(
-        &mut self,
-        home: &mut Home<'_>,
-        new: &Record,
-        marker: &mut Marker<'_>,
-        mut judge: Option<&mut Judge<'_, '_>>,
-    ) {
-        for_each_line(new, |_, part| {
-            let count = usize::from(part.count);
-            let mut fits = |index: &usize| {
-                let one = part.keeping(*index..index + 1);
-                one.is_some_and(|one| self.add_one(home.index, &one, marker, judge.as_deref_mut()))
+    pub fn add(&mut self, new: &Record, marker: &mut Marker<'_>, mut judge: Option<&mut Judge<'_, '_>>) {
+        let (page, pen, kinds) = (self.page, marker.pen(new), marker.kinds);
+        for_each_line(new, |line, part| {
+            let (count, first) = (usize::from(part.count), usize::from(part.thread));
+            let fits = |&index: &usize| {
+                let start = part.element(index).start;
+                pen.is_some_and(|pen| self.add_one(&pen, first + index, start, kinds, judge.as_deref_mut()))
             };
-            let done = (0..count).take_while(&mut fits).count();
-            if let Some(rest) = part.keeping(done..count) {
-                self.list(home, &rest, marker.kinds);
-                home.records.add(home.index, rest, judge.as_deref_mut());
+            if let Some(rest) = part.keeping((0..count).take_while(fits).count()..count) {
+                self.listed_line(line, kinds).add(page, rest, judge.as_deref_mut());
             }
         });
     }
 
-    /// Says whether one lane's access found room.
+    /// Says whether one thread's access, from `start` in the page, found room.
     #[inline(always)]
     pub fn add_one(
         &mut self,
-        page: usize,
-        one: &Record,
-        marker: &mut Marker<'_>,
+        pen: &Pen,
+        thread: usize,
+        start: u32,
+        kinds: &Kinds,
         mut judge: Option<&mut Judge<'_, '_>>,
     ) -> bool {
-        let Some(mark) = marker.mark(one).filter(|_| !self.is_listed(one)) else { return false };
-        (usize::from(one.start / WORD)..usize::from(one.end.div_ceil(WORD))).all(|word| {
-            let cell = &mut self.by_word[word];
-            match judge.as_deref_mut() {
-                Some(judge) if cell.0[0] != 0 => cell.meet(page, word, (one, mark), marker.kinds, judge),
-                _ => cell.push(mark),
-            }
-        })
-    }
-
-    #[inline]
-    fn is_listed(&self, within_line: &Record) -> bool {
-        self.listed >> (u32::from(within_line.start) / LINE) & 1 != 0
-    }
-
-    /// Turns the marks of a line into records.
-    #[cold]
-    fn list(&mut self, home: &mut Home<'_>, within_line: &Record, kinds: &Kinds) {
-        if self.is_listed(within_line) {
-            return;
-        }
-        let line = u32::from(within_line.start) / LINE;
-        self.listed |= 1 << line;
-        let mut before = Cell::default();
-        for (word, cell) in self.by_word.iter().enumerate().skip(line as usize * WORDS_IN_LINE).take(WORDS_IN_LINE) {
-            for mark in cell.marks() {
-                let record = kinds.record(mark, word);
-                // A wide access has its mark on each of its words.
-                if usize::from(record.start / WORD) == word || !before.0.contains(&mark) {
-                    home.records.add(home.index, record, None);
+        let (mark, width) = (pen.mark(thread, start), u32::from(WORD));
+        let mut words = (start / width) as usize..(start + pen.size).div_ceil(width) as usize;
+        self.listed >> (start / LINE) & 1 == 0
+            && words.all(|word| {
+                let cell = &mut self.by_word[word];
+                match judge.as_deref_mut() {
+                    Some(judge) if cell.0[0] != 0 => cell.meet(self.page, word, mark, kinds, judge),
+                    _ => cell.push(mark),
                 }
+            })
+    }
+
+    /// Turns the marks of a line into records, if they are not yet.
+    fn listed_line(&mut self, line: usize, kinds: &Kinds) -> &mut Line {
+        let index = (self.listed & !(u64::MAX << line)).count_ones() as usize;
+        if self.listed >> line & 1 == 0 {
+            self.listed |= 1 << line;
+            self.lines.insert(index, Line::default());
+            let mut before = Cell::default();
+            for (word, &cell) in self.by_word.iter().enumerate().skip(line * WORDS_IN_LINE).take(WORDS_IN_LINE) {
+                for (mark, record) in cell.marks().map(|mark| (mark, kinds.record(mark, word))) {
+                    // A wide access has its mark on each of its words.
+                    if usize::from(record.start / WORD) == word || !before.0.contains(&mark) {
+                        self.lines[index].add(self.page, record, None);
+                    }
+                }
+                before = cell;
             }
-            before = *cell;
         }
+        &mut self.lines[index]
     }
 }
 
@@ -121,25 +106,21 @@ impl Cell {
     }
 
     /// Judges an access against the marks and drops those that it stands for. Says whether it is now accounted for.
-    fn meet(
-        &mut self,
-        page: usize,
-        word: usize,
-        (one, new): (&Record, Mark),
-        kinds: &Kinds,
-        judge: &mut Judge<'_, '_>,
-    ) -> bool {
-        let (bytes, mut kept) = (kinds.of(new).bytes, 0);
+    #[inline(never)]
+    fn meet(&mut self, page: usize, word: usize, new: Mark, kinds: &Kinds, judge: &mut Judge<'_, '_>) -> bool {
+        let (bytes, class, mut kept) = (kinds.of(new).bytes, kinds.of(new).stamp.class, 0);
         for old in std::mem::take(self).marks() {
             let (kind, distance) = (kinds.of(old), kinds.distance(old, new));
             let is_same_block = distance < kinds.block_width();
             let is_superseded = if kind.bytes & bytes == 0 {
                 false
             } else if distance == 0 || is_same_block && kind.stamp.time < judge.order.floor {
-                one.class.subsumes(kind.stamp.class)
+                class.subsumes(kind.stamp.class)
             } else {
-                (distance < 32 || judge.keeps_readers || kind.stamp.class.conflicts(one.class, is_same_block))
-                    && judge.is_superseded(page, &kinds.record(old, word), one)
+                (judge.keeps_readers
+                    || kind.stamp.class.conflicts(class, is_same_block)
+                    || distance < 32 && kind.stamp.time != judge.order.now)
+                    && judge.is_superseded(page, &kinds.record(old, word), &kinds.record(new, word))
             };
             self.0[kept] = old;
             kept += usize::from(!is_superseded || kind.bytes & !bytes != 0);

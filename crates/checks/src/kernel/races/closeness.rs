@@ -16,7 +16,7 @@ pub(super) enum Closeness {
 
 /// By the two layouts, and by the distance and sizes together.
 #[derive(Default)]
-pub(super) struct Closenesses(FxHashMap<[u64; 3], Closeness>);
+pub(super) struct Closenesses(FxHashMap<(u64, u64, u64), Closeness>);
 
 /// With the bytes that each lane accesses.
 type Lanes<'a> = (&'a Layout, u8);
@@ -32,7 +32,7 @@ impl Closenesses {
     /// `distance` is from the start of the old access to that of the new.
     #[inline]
     pub fn between(&mut self, old: Lanes<'_>, new: Lanes<'_>, distance: i64) -> Closeness {
-        let key = [old.0.id, new.0.id, (distance as u64) << 16 | u64::from(old.1) << 8 | u64::from(new.1)];
+        let key = (old.0.id, new.0.id, (distance as u64) << 16 | u64::from(old.1) << 8 | u64::from(new.1));
         self.0.get(&key).copied().unwrap_or_else(|| {
             if self.0.len() == MOST_KNOWN {
                 self.0.clear();

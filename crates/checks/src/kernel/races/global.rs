@@ -1,26 +1,17 @@
 //! The history of global memory during one launch. It exists only for the pages touched of buffers that can race.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warpcheck_engine::memory::{Allocation, Located, MemoryKind, Spread, prefetch};
-use warpcheck_engine::{Access, AccessKind, Device, Kernel, LaunchConfig, Mask};
+use warpcheck_engine::memory::{Allocation, Located, MemoryKind};
+use warpcheck_engine::{Access, AccessKind, Device, Kernel, LaunchConfig};
 
-use super::cells::{Cell, Cells, Home};
-use super::history::Page;
+use super::buffer::BufferShadow;
 use super::judge::Judge;
-use super::marks::{KindCache, Kinds, Marker, WORD};
-use super::record::{PAGE, Record};
-
-const PAGES_IN_SECTION: usize = 128;
-/// A page that is in lines already takes cells after this many short records.
-const MOST_SHORT_IN_LINES: u16 = 128;
-const LANES_AHEAD: usize = 12;
-/// No access is wider, so in a buffer that starts at a multiple none straddles words that it does not fill.
-const WIDEST_ACCESS: u64 = 32;
+use super::marks::{KindCache, Kinds, Marker};
 
 pub(super) struct GlobalShadow {
     /// The bases of the buffers that the launch can write, if they are known.
@@ -30,27 +21,6 @@ pub(super) struct GlobalShadow {
     buffers: Mutex<FxHashMap<u64, Arc<BufferShadow>>>,
     kinds: Kinds,
     storers: Mutex<Vec<Arc<Storer>>>,
-}
-
-pub(super) struct BufferShadow {
-    len: u64,
-    may_have_cells: bool,
-    has_cells: AtomicBool,
-    sections: Box<[OnceLock<Box<[Slot]>>]>,
-}
-
-#[derive(Default)]
-struct Slot {
-    history: Mutex<PageHistory>,
-    /// Where the cells are, for fetching them ahead.
-    cells: AtomicUsize,
-}
-
-#[derive(Default)]
-struct PageHistory {
-    records: Page,
-    cells: Option<Cells>,
-    short_in_lines: u16,
 }
 
 impl GlobalShadow {
@@ -108,119 +78,13 @@ impl GlobalShadow {
 
     #[cold]
     fn shadow_of(&self, allocation: &Allocation) -> Need {
-        let new = || BufferShadow {
-            len: allocation.len,
-            may_have_cells: allocation.base.is_multiple_of(WIDEST_ACCESS),
-            has_cells: AtomicBool::new(false),
-            sections: (0..allocation.len.div_ceil(PAGE * PAGES_IN_SECTION as u64)).map(|_| OnceLock::new()).collect(),
-        };
-        Need::Shadow(self.buffers.lock().entry(allocation.base).or_insert_with(|| Arc::new(new())).clone())
-    }
-}
-
-impl BufferShadow {
-    fn access(&self, marker: &mut Marker<'_>, judge: &mut Judge<'_, '_>) {
-        judge.for_each_part(|judge, stamp, spread, lanes| {
-            if self.has_cells.load(Relaxed) && self.may_meet_cells(judge.access.hull.start, spread) {
-                let rest = self.add_lanes(stamp, lanes, marker, judge);
-                self.add_records(stamp, spread.by_lane(), &rest, marker, judge);
-            } else {
-                self.add_records(stamp, spread, lanes, marker, judge);
-            }
-        });
-    }
-
-    #[inline(never)]
-    fn add_records(
-        &self,
-        stamp: Record,
-        spread: Spread<'_>,
-        lanes: &Mask,
-        marker: &mut Marker<'_>,
-        judge: &mut Judge<'_, '_>,
-    ) {
-        let mut held = None;
-        judge.for_each_record_of(stamp, spread, lanes, |judge, index, record| {
-            let history = self.hold(&mut held, index);
-            if history.cells.is_none() && history.wants_cells(&record) && self.may_have_cells {
-                self.give_cells(index, history, marker);
-            }
-            let PageHistory { records, cells, .. } = history;
-            match cells {
-                Some(cells) => cells.add(&mut Home { index, records }, &record, marker, Some(judge)),
-                None => records.add(index, record, Some(judge)),
-            }
-        });
-    }
-
-    /// The short way into cells. Returns the lanes that it did not serve.
-    #[inline(never)]
-    fn add_lanes(&self, stamp: Record, lanes: &Mask, marker: &mut Marker<'_>, judge: &mut Judge<'_, '_>) -> Mask {
-        let (access, mut rest, mut held) = (judge.access, Mask::EMPTY, None);
-        // Taking a lock waits for every load before it, so each miss would otherwise be paid in full.
-        let mut ahead = lanes.lanes().map(|lane| self.cell_address(access.offset(lane)));
-        ahead.by_ref().take(LANES_AHEAD).flatten().for_each(prefetch);
-        for lane in lanes.lanes() {
-            ahead.next().flatten().into_iter().for_each(prefetch);
-            let offset = access.offset(lane);
-            let (index, one) = ((offset / PAGE) as usize, stamp.with_lanes(lane as u32, 1, (offset % PAGE) as u32));
-            let cells = self.cell_address(offset).and_then(|_| self.hold(&mut held, index).cells.as_mut());
-            if !cells.is_some_and(|cells| cells.add_one(index, &one, marker, Some(judge))) {
-                rest.insert(lane);
-            }
-        }
-        rest
-    }
-
-    #[inline]
-    fn may_meet_cells(&self, start: u64, spread: Spread<'_>) -> bool {
-        match spread {
-            Spread::Uniform => false,
-            Spread::Regular(layout) => layout.runs.iter().any(|run| self.cell_address(start + run.offset).is_some()),
-            Spread::Scattered(_) => true,
-        }
-    }
-
-    #[inline(always)]
-    fn cell_address(&self, offset: u64) -> Option<usize> {
-        let cells = self.slot((offset / PAGE) as usize).cells.load(Relaxed);
-        (cells != 0).then(|| cells + (offset % PAGE) as usize / usize::from(WORD) * size_of::<Cell>())
-    }
-
-    /// Locks a page, unless it is the one that is held.
-    #[inline(always)]
-    fn hold<'a, 'h>(
-        &'a self,
-        held: &'h mut Option<(usize, MutexGuard<'a, PageHistory>)>,
-        index: usize,
-    ) -> &'h mut PageHistory {
-        held.take_if(|(page, _)| *page != index);
-        &mut held.get_or_insert_with(|| (index, self.slot(index).history.lock())).1
-    }
-
-    #[cold]
-    fn give_cells(&self, index: usize, history: &mut PageHistory, marker: &mut Marker<'_>) {
-        let words = (self.len - index as u64 * PAGE).min(PAGE).div_ceil(WORD.into()) as usize;
-        let cells = Cells::new(words, &mut Home { index, records: &mut history.records }, marker);
-        self.slot(index).cells.store(history.cells.insert(cells).address(), Relaxed);
-        if !self.has_cells.load(Relaxed) {
-            self.has_cells.store(true, Relaxed);
-        }
-    }
-
-    #[inline]
-    fn slot(&self, index: usize) -> &Slot {
-        let new = || (0..PAGES_IN_SECTION.min(self.len.div_ceil(PAGE) as usize)).map(|_| Slot::default()).collect();
-        &self.sections[index / PAGES_IN_SECTION].get_or_init(new)[index % PAGES_IN_SECTION]
-    }
-}
-
-impl PageHistory {
-    #[inline]
-    fn wants_cells(&mut self, new: &Record) -> bool {
-        let is_short_in_lines = new.is_short() && matches!(self.records, Page::Lines(_));
-        self.short_in_lines = self.short_in_lines.saturating_add(is_short_in_lines.into());
-        self.short_in_lines > MOST_SHORT_IN_LINES || self.records.is_scattered(new)
+        Need::Shadow(
+            self.buffers
+                .lock()
+                .entry(allocation.base)
+                .or_insert_with(|| Arc::new(BufferShadow::new(allocation)))
+                .clone(),
+        )
     }
 }
 

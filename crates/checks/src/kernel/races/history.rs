@@ -119,7 +119,7 @@ pub(super) fn for_each_line(record: &Record, mut visit: impl FnMut(usize, Record
 
 impl Line {
     #[inline]
-    fn add(&mut self, page: usize, new: Record, judge: Option<&mut Judge<'_, '_>>) {
+    pub fn add(&mut self, page: usize, new: Record, judge: Option<&mut Judge<'_, '_>>) {
         let Some(judge) = judge else { return self.push(new) };
         let bytes = u64::MAX >> (LINE - u32::from(new.end - new.start)) << (u32::from(new.start) % LINE);
         let is_shared = judge.is_shared();

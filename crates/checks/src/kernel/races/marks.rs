@@ -60,19 +60,35 @@ pub(super) struct Marker<'a> {
     pub cache: &'a mut KindCache,
 }
 
+/// Makes the marks of one access.
+#[derive(Clone, Copy)]
+pub(super) struct Pen {
+    /// For the first thread of the block, at the start of a word.
+    first: Mark,
+    owner_bits: u32,
+    pub size: u32,
+}
+
+impl Pen {
+    #[inline(always)]
+    pub fn mark(&self, thread: usize, offset: u32) -> Mark {
+        self.first + thread as u32 + ((offset % u32::from(WORD)) >> self.size.trailing_zeros() << self.owner_bits)
+    }
+}
+
 impl Marker<'_> {
-    /// The mark of one lane's access, if the launch has a number left for its kind.
+    /// Nothing, if the launch has no number left for this kind of access.
     #[inline]
-    pub fn mark(&mut self, one: &Record) -> Option<Mark> {
-        let Record { site, time, size, class, is_atomic, .. } = *one;
+    pub fn pen(&mut self, access: &Record) -> Option<Pen> {
+        let Record { block, site, time, size, class, is_atomic, .. } = *access;
         let stamp = Stamp { site, time, size, class, is_atomic };
-        let first = match self.cache.latest {
+        let number = match self.cache.latest {
             Some((latest, number)) if latest == stamp => number,
             _ => self.look_up(stamp),
         };
-        let number = first? + (u32::from(one.start % WORD) >> size.trailing_zeros());
-        let owner = one.block.wrapping_shl(self.kinds.thread_bits) | u32::from(one.thread);
-        (u64::from(one.block) < self.kinds.blocks).then_some(number << self.kinds.owner_bits | owner)
+        let Kinds { blocks, thread_bits, owner_bits, .. } = *self.kinds;
+        let number = number.filter(|_| u64::from(block) < blocks)?;
+        Some(Pen { first: number << owner_bits | block << thread_bits, owner_bits, size: size.into() })
     }
 
     fn look_up(&mut self, stamp: Stamp) -> Option<u32> {

@@ -7,6 +7,7 @@
 //!
 //! What it can miss: see `history` for the bound on remembered readers, and `docs/races.md`.
 
+mod buffer;
 mod bulk;
 mod cells;
 mod closeness;

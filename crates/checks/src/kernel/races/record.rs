@@ -270,7 +270,7 @@ impl Record {
     }
 
     #[inline(always)]
-    pub fn with_lanes(&self, thread: u32, count: u32, start: u32) -> Self {
+    fn with_lanes(&self, thread: u32, count: u32, start: u32) -> Self {
         let end = start + (count - 1) * u32::from(self.stride) + u32::from(self.size);
         Self { thread: thread as u16, count: count as u16, start: start as u16, end: end as u16, ..*self }
     }

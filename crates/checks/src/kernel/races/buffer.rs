@@ -1,0 +1,178 @@
+//! The history of one global buffer, page by page. A page has records while its accesses come in runs, and then cells.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use parking_lot::{Mutex, MutexGuard};
+use warpcheck_engine::memory::{Allocation, Spread, for_each_bit, prefetch};
+use warpcheck_engine::{Mask, set_bits};
+
+use super::cells::{Cell, Cells};
+use super::history::Page;
+use super::judge::Judge;
+use super::marks::{Kinds, Marker, Pen, WORD};
+use super::record::{PAGE, Record};
+
+const PAGES_IN_SECTION: usize = 128;
+/// A page that is in lines already takes cells after this many short records.
+const MOST_SHORT_IN_LINES: u16 = 128;
+/// No access is wider, so in a buffer that starts at a multiple none straddles words that it does not fill.
+const WIDEST_ACCESS: u64 = 32;
+
+pub(super) struct BufferShadow {
+    len: u64,
+    may_have_cells: bool,
+    has_cells: AtomicBool,
+    sections: Box<[OnceLock<Box<[Slot]>>]>,
+}
+
+#[derive(Default)]
+struct Slot {
+    history: Mutex<PageHistory>,
+    /// Where the cells are, for fetching them ahead.
+    cells: AtomicUsize,
+}
+
+enum PageHistory {
+    /// With the number of short records that have come since it was split into lines.
+    Records(Page, u16),
+    Cells(Cells),
+}
+
+impl BufferShadow {
+    pub fn new(allocation: &Allocation) -> Self {
+        Self {
+            len: allocation.len,
+            may_have_cells: allocation.base.is_multiple_of(WIDEST_ACCESS),
+            has_cells: AtomicBool::new(false),
+            sections: (0..allocation.len.div_ceil(PAGE * PAGES_IN_SECTION as u64)).map(|_| OnceLock::new()).collect(),
+        }
+    }
+
+    pub fn access(&self, marker: &mut Marker<'_>, judge: &mut Judge<'_, '_>) {
+        judge.for_each_part(|judge, stamp, spread, lanes| {
+            let may_meet_cells = self.has_cells.load(Relaxed) && self.may_meet_cells(judge.access.hull.start, spread);
+            if let Some(pen) = may_meet_cells.then(|| marker.pen(&stamp)).flatten() {
+                let rest = self.add_lanes(&pen, lanes, marker.kinds, judge);
+                self.add_records(stamp, spread.by_lane(), &rest, marker, judge);
+            } else {
+                self.add_records(stamp, spread, lanes, marker, judge);
+            }
+        });
+    }
+
+    #[inline(never)]
+    fn add_records(
+        &self,
+        stamp: Record,
+        spread: Spread<'_>,
+        lanes: &Mask,
+        marker: &mut Marker<'_>,
+        judge: &mut Judge<'_, '_>,
+    ) {
+        let mut held = None;
+        judge.for_each_record_of(stamp, spread, lanes, |judge, index, record| {
+            let history = self.hold(&mut held, index);
+            if history.wants_cells(&record) && self.may_have_cells {
+                self.give_cells(index, history, marker);
+            }
+            match history {
+                PageHistory::Records(records, _) => records.add(index, record, Some(judge)),
+                PageHistory::Cells(cells) => cells.add(&record, marker, Some(judge)),
+            }
+        });
+    }
+
+    /// The short way into cells. Returns the lanes that it did not serve.
+    #[inline(never)]
+    fn add_lanes(&self, pen: &Pen, lanes: &Mask, kinds: &Kinds, judge: &mut Judge<'_, '_>) -> Mask {
+        let (access, mut rest, mut held) = (judge.access, Mask::EMPTY, None);
+        let offsets = |warp| access.spread.offsets_of_warp(warp);
+        // Taking a lock waits for every load before it, so each miss would otherwise be paid in full.
+        let fetch = |warp| {
+            for_each_bit(lanes.word(warp), |lane| {
+                let offset = access.hull.start + u64::from(offsets(warp)[lane]);
+                self.cell_address(offset).into_iter().for_each(prefetch);
+            });
+        };
+        let mut ahead = lanes.warps();
+        ahead.next().into_iter().for_each(fetch);
+        for warp in lanes.warps() {
+            ahead.next().into_iter().for_each(fetch);
+            let mut unserved = 0;
+            for lane in set_bits(lanes.word(warp)) {
+                let offset = access.hull.start + u64::from(offsets(warp)[lane]);
+                let history = self.cell_address(offset).map(|_| self.hold(&mut held, (offset / PAGE) as usize));
+                let is_served = match history {
+                    Some(PageHistory::Cells(cells)) => {
+                        cells.add_one(pen, warp * 32 + lane, (offset % PAGE) as u32, kinds, Some(judge))
+                    }
+                    _ => false,
+                };
+                unserved |= u32::from(!is_served) << lane;
+            }
+            rest.set_word(warp, unserved);
+        }
+        rest
+    }
+
+    #[inline]
+    fn may_meet_cells(&self, start: u64, spread: Spread<'_>) -> bool {
+        match spread {
+            Spread::Uniform => false,
+            Spread::Regular(layout) => layout.runs.iter().any(|run| self.cell_address(start + run.offset).is_some()),
+            Spread::Scattered(_) => true,
+        }
+    }
+
+    #[inline(always)]
+    fn cell_address(&self, offset: u64) -> Option<usize> {
+        let cells = self.slot((offset / PAGE) as usize).cells.load(Relaxed);
+        (cells != 0).then(|| cells + (offset % PAGE) as usize / usize::from(WORD) * size_of::<Cell>())
+    }
+
+    /// Locks a page, unless it is the one that is held.
+    #[inline(always)]
+    fn hold<'a, 'h>(
+        &'a self,
+        held: &'h mut Option<(usize, MutexGuard<'a, PageHistory>)>,
+        index: usize,
+    ) -> &'h mut PageHistory {
+        held.take_if(|(page, _)| *page != index);
+        &mut held.get_or_insert_with(|| (index, self.slot(index).history.lock())).1
+    }
+
+    #[cold]
+    fn give_cells(&self, index: usize, history: &mut PageHistory, marker: &mut Marker<'_>) {
+        let words = (self.len - index as u64 * PAGE).min(PAGE).div_ceil(WORD.into()) as usize;
+        let PageHistory::Records(records, _) = history else { return };
+        let cells = Cells::new(index, words, records, marker);
+        self.slot(index).cells.store(cells.address(), Relaxed);
+        *history = PageHistory::Cells(cells);
+        if !self.has_cells.load(Relaxed) {
+            self.has_cells.store(true, Relaxed);
+        }
+    }
+
+    #[inline]
+    fn slot(&self, index: usize) -> &Slot {
+        let new = || (0..PAGES_IN_SECTION.min(self.len.div_ceil(PAGE) as usize)).map(|_| Slot::default()).collect();
+        &self.sections[index / PAGES_IN_SECTION].get_or_init(new)[index % PAGES_IN_SECTION]
+    }
+}
+
+impl Default for PageHistory {
+    fn default() -> Self {
+        Self::Records(Page::default(), 0)
+    }
+}
+
+impl PageHistory {
+    #[inline]
+    fn wants_cells(&mut self, new: &Record) -> bool {
+        let Self::Records(records, short) = self else { return false };
+        *short = short.saturating_add((new.is_short() && matches!(records, Page::Lines(_))).into());
+        *short > MOST_SHORT_IN_LINES || records.is_scattered(new)
+    }
+}
