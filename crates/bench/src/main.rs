@@ -6,7 +6,9 @@ mod rows;
 mod table;
 
 use std::fs;
+use std::hint::black_box;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -32,10 +34,10 @@ struct Args {
     #[arg(long, value_delimiter = ',', value_parser = ["avx2", "portable"])]
     simd: Vec<String>,
     /// Take the best of this many runs, at the first scale
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..))]
     repeats: u32,
     /// Stop a tool of compute-sanitizer once its kernels have run for this many seconds; 0 leaves it out
-    #[arg(long, default_value_t = 8)]
+    #[arg(long, default_value_t = 5)]
     sanitizer_limit: u32,
     /// The binary to measure
     #[arg(long, default_value = "warpcheck")]
@@ -47,7 +49,12 @@ struct Args {
 
 fn main() -> Result<()> {
     let mut args = Args::parse();
-    println!("{}\n", args.suit_processor());
+    println!("{}", args.suit_processor());
+    for &threads in &args.threads[1..] {
+        let speed_up = throughput(threads) / throughput(args.threads[0]);
+        println!("A loop that shares nothing has a speed-up of {speed_up:.2} on {threads} threads here.");
+    }
+    println!();
     let [core, dense, irregular, shadow, startup] =
         ["", "dense", "irregular", "shadow", "startup"].map(|folder| args.programs_in(folder));
     let (core, dense, irregular, shadow, startup) = (core?, dense?, irregular?, shadow?, startup?);
@@ -57,15 +64,15 @@ fn main() -> Result<()> {
     let mut rows = Rows { bench, args: &args };
     let first = args.scale[0];
     print("Core programs, every check on", &core, |program| rows.core(program, first))?;
+    for &scale in &args.scale[1..] {
+        print(&format!("Core programs at {scale} times the work"), &core, |program| rows.core(program, scale))?;
+        print(&format!("Memory at {scale} times the work"), &core, |program| rows.memory(program, scale))?;
+    }
     print("Other dense kernels", &dense, |program| rows.speed(program, first))?;
     print("Irregular kernels", &irregular, |program| rows.speed(program, first))?;
     print("Worst cases for the shadow", &shadow, |program| rows.speed(program, first))?;
     print("Memory", &[&core[..], &dense, &irregular, &shadow].concat(), |program| rows.memory(program, first))?;
     print("Whole runs of programs that are compiled already", &startup, |program| rows.startup(program))?;
-    for &scale in &args.scale[1..] {
-        print(&format!("Core programs at {scale} times the work"), &core, |program| rows.core(program, scale))?;
-        print(&format!("Memory at {scale} times the work"), &core, |program| rows.memory(program, scale))?;
-    }
     Ok(())
 }
 
@@ -108,4 +115,18 @@ impl Args {
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The rounds of arithmetic that threads get through together in a fixed time. Virtual cores often share real ones.
+fn throughput(threads: usize) -> f64 {
+    let end = Instant::now() + Duration::from_millis(300);
+    let count_rounds = || {
+        let mut cells = [1u64; 1024];
+        let mut round = || black_box(&mut cells).iter_mut().for_each(|cell| *cell = cell.rotate_left(7) ^ 5);
+        std::iter::from_fn(|| (Instant::now() < end).then(&mut round)).count()
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(count_rounds)).collect();
+        workers.into_iter().filter_map(|worker| worker.join().ok()).sum::<usize>() as f64
+    })
 }

@@ -12,6 +12,9 @@ use tempfile::TempDir;
 use crate::Args;
 
 const TOOLS: [&str; 4] = ["memcheck", "racecheck", "initcheck", "synccheck"];
+const SERIAL_RUNS: &str = "BENCH_SERIAL_RUNS";
+/// Kernels that run for longer than this are not repeated.
+const STEADY_SECONDS: f64 = 1.0;
 
 pub struct Bench {
     warpcheck: PathBuf,
@@ -75,13 +78,17 @@ impl Bench {
         })
     }
 
-    /// The least of a figure over the repeats. A wrong answer or any finding is an error.
+    /// The least of a figure over the repeats. A finding is an error, as is a wrong answer where the loop runs.
     pub fn value(&mut self, run: &Run, name: &str) -> Result<f64> {
         if !self.measured.contains_key(run) {
-            let mut best = figures(&mut self.command(run))?;
-            let is_repeated = run.scale == self.first_scale && run.skip != Some("host");
+            // The loop's time is taken from runs without checks. At the first scale it also checks the other runs, once.
+            let is_timed = run.skip == Some("all");
+            let is_first_scale = run.scale == self.first_scale;
+            let serial_runs = u32::from(is_timed) + u32::from(is_first_scale);
+            let mut best = figures(self.command(run).env(SERIAL_RUNS, serial_runs.to_string()))?;
+            let is_repeated = is_first_scale && run.skip != Some("host") && figure(&best, "kernel_s")? < STEADY_SECONDS;
             for _ in (1..self.repeats).filter(|_| is_repeated) {
-                for (name, value) in figures(&mut self.command(run))? {
+                for (name, value) in figures(self.command(run).env(SERIAL_RUNS, if is_timed { "1" } else { "0" }))? {
                     best.entry(name).and_modify(|least| *least = least.min(value));
                 }
             }
@@ -97,7 +104,7 @@ impl Bench {
         for tool in TOOLS {
             let mut sanitizer = Command::new("compute-sanitizer");
             sanitizer.args(["--tool", tool]).arg(&built).arg(scale.to_string());
-            sanitizer.env("BENCH_SERIAL_RUNS", "1").env("BENCH_LIMIT_S", self.sanitizer_limit.to_string());
+            sanitizer.env(SERIAL_RUNS, "0").env("BENCH_LIMIT_S", self.sanitizer_limit.to_string());
             let figures = figures(&mut sanitizer)?;
             let is_over = figures.contains_key("over_limit");
             seconds += if is_over { self.sanitizer_limit.into() } else { figure(&figures, "kernel_s")? };
@@ -116,7 +123,6 @@ impl Bench {
         warpcheck.args(run.skip.map(|checks| format!("--skip={checks}")));
         warpcheck.arg(&run.program).arg("--").arg(run.scale.to_string());
         warpcheck.envs(run.simd.as_ref().map(|level| ("WARPCHECK_SIMD", level)));
-        warpcheck.env("BENCH_SERIAL_RUNS", if run.skip == Some("all") { "2" } else { "1" });
         warpcheck
     }
 }
