@@ -7,10 +7,10 @@ pub const BYTES: u64 = 16 << 10;
 /// Accesses start near here, so that runs of lanes cross from one page of history to the next.
 const DATA: u32 = 4096 - 128;
 
-pub fn kernel(random: &mut Rng, blocks: u32, threads: u32) -> String {
-    let space = if blocks == 1 && random.u32(..4) > 0 || random.u32(..4) == 0 { "shared" } else { "global" };
+pub fn kernel(random: &mut Rng, blocks: u32, cluster: u32, threads: u32) -> String {
+    let space = if blocks == cluster && random.u32(..4) > 0 || random.u32(..4) == 0 { "shared" } else { "global" };
     let is_scattered = random.bool();
-    let mut generator = Generator { random, blocks, threads, space, is_scattered, lines: Vec::new() };
+    let mut generator = Generator { random, blocks, cluster, threads, space, is_scattered, lines: Vec::new() };
     if is_scattered && space == "global" {
         generator.crowd_pages();
     }
@@ -35,6 +35,7 @@ pub fn kernel(random: &mut Rng, blocks: u32, threads: u32) -> String {
 struct Generator<'a> {
     random: &'a mut Rng,
     blocks: u32,
+    cluster: u32,
     threads: u32,
     space: &'static str,
     /// Most accesses are irregular, and there are more of them.
@@ -59,7 +60,14 @@ impl Generator<'_> {
     }
 
     fn access(&mut self, who: &str) {
-        let (space, size) = (self.space, self.random.choice([1, 4, 4, 4, 8]).unwrap());
+        let (base, size) = (self.space, self.random.choice([1, 4, 4, 4, 8]).unwrap());
+        let (space, mapping) = match (base, self.cluster) {
+            ("shared", 2..) => {
+                let rank = self.random.choice(["0", "0", "1", "%cluster_ctarank"]).unwrap();
+                ("shared::cluster", format!("mapa.shared::cluster.u64 %a, %a, {rank};"))
+            }
+            _ => (base, String::new()),
+        };
         let shift = if self.is_scattered && self.random.u32(..4) > 0 { 0 } else { self.random.u32(..3) };
         let index = match self.random.u32(..if self.is_scattered { 16 } else { 8 }) {
             0 => "mov.u32 %y, 0;".into(),
@@ -82,12 +90,20 @@ impl Generator<'_> {
             4 | 5 if self.is_scattered => format!("ld.{space}.{ty} {}, {place};", value.replace("%id", "%y")),
             _ => format!("st.{space}.{ty} {place}, {value};"),
         };
-        self.lines.push(format!("{who} {index} mad.wide.s32 %a, %y, {size}, %{space}; @%p {operation}"));
+        self.lines.push(format!("{who} {index} mad.wide.s32 %a, %y, {size}, %{base}; {mapping} @%p {operation}"));
     }
 
     fn synchronise(&mut self, before: &str, after: &str) {
         for _ in 0..self.random.u32(..3) {
-            let line = match self.random.u32(..9) {
+            let line = match self.random.u32(..if self.cluster > 1 { 13 } else { 9 }) {
+                9 | 10 => "barrier.cluster.arrive; barrier.cluster.wait;".into(),
+                11 => format!(
+                    "{before} @%p barrier.cluster.arrive.relaxed; @!%p barrier.cluster.arrive; barrier.cluster.wait;"
+                ),
+                12 => format!(
+                    "{before} @%p fence.sc.{}; barrier.cluster.arrive.relaxed; barrier.cluster.wait;",
+                    self.scope()
+                ),
                 0 | 1 => "bar.sync 0;".into(),
                 2 => "bar.warp.sync -1;".into(),
                 3 => "and.b32 %y, %tid.x, 24; shl.b32 %y, 255, %y; bar.warp.sync %y;".into(),
@@ -121,6 +137,10 @@ impl Generator<'_> {
     }
 
     fn scope(&mut self) -> &'static str {
-        if self.random.u32(..8) == 0 { "cta" } else { "gpu" }
+        match self.random.u32(..8) {
+            0 => "cta",
+            1..4 if self.cluster > 1 => "cluster",
+            _ => "gpu",
+        }
     }
 }

@@ -45,16 +45,20 @@ fn the_fast_detector_agrees_with_a_plain_one() {
     let mut racy = 0;
     for seed in 0..kernels {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (blocks, threads) = (random.u32(1..=3), random.choice([8, 32, 64, 96]).unwrap());
-        let ptx = generate::kernel(&mut random, blocks, threads);
+        let (blocks, cluster) = random.choice([(1, 1), (1, 1), (2, 1), (3, 1), (2, 2), (4, 2)]).unwrap();
+        let threads = random.choice([8, 32, 64, 96]).unwrap();
+        let ptx = generate::kernel(&mut random, blocks, cluster, threads);
         let config =
             LaunchConfig::plain(blocks, [threads, 1, 1], memory.allocation.base.to_le_bytes().into(), seed % 4);
+        let config = LaunchConfig { cluster: [cluster, 1, 1], ..config };
         let program = Program::link(vec![Arc::new(warpcheck_ptx::parse(&ptx).unwrap())], &device).unwrap();
         let (kernel, found) = (program.kernel("generated").unwrap(), Races::default());
-        let (skip, reporter) =
-            (Skip { uninitialized: true, ..Skip::default() }, Arc::new(Reporter::new(Box::new(found.clone()))));
+        let (skip, reporter) = (
+            Skip { uninitialized: true, memory: true, ..Skip::default() },
+            Arc::new(Reporter::new(Box::new(found.clone()))),
+        );
         let fast = KernelChecks::new(&device, kernel.clone(), &config, Place::Device(Vec::new()), skip, reporter);
-        let plain = Arc::new(PlainDetector::new(blocks as usize, threads as usize));
+        let plain = Arc::new(PlainDetector::new(blocks as usize, cluster as usize, threads as usize));
         let observers: Vec<Arc<dyn Observer>> = vec![fast, plain.clone()];
         let launch = Launch::new(device.clone(), kernel.clone(), config, observers);
         assert_eq!(launch.finish_within(1000), Some(Outcome::Completed), "seed {seed}:\n{ptx}");

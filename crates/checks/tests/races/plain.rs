@@ -17,21 +17,22 @@ type Location = (Option<usize>, u64);
 
 struct State {
     threads_per_block: usize,
+    cluster: usize,
     threads: Vec<Thread>,
     history: HashMap<Location, Vec<Past>>,
-    /// By location, and by block or else for the device.
-    released: HashMap<(Location, Option<usize>), Clock>,
+    /// By location, scope, and the first block within that scope.
+    released: HashMap<(Location, usize, usize), Clock>,
     arrived: HashMap<(usize, Barrier), Thread>,
     completed: HashMap<(usize, Barrier), Thread>,
     races: BTreeSet<[Site; 2]>,
 }
 
-/// The pairs are for block scope and device scope.
+/// The triples are for block, cluster and device scope.
 #[derive(Clone, Default)]
 struct Thread {
     clock: Clock,
-    glimpsed: [Clock; 2],
-    fenced: [Clock; 2],
+    glimpsed: [Clock; 3],
+    fenced: [Clock; 3],
 }
 
 struct Past {
@@ -48,13 +49,13 @@ fn join(clock: &mut Clock, other: &Clock) {
 }
 
 fn scopes(scope: Scope) -> std::ops::Range<usize> {
-    0..if scope >= Scope::Device { 2 } else { 1 }
+    0..scope.min(Scope::Device) as usize + 1
 }
 
 impl Thread {
     fn learn(&mut self, other: &Self) {
         join(&mut self.clock, &other.clock);
-        for scope in 0..2 {
+        for scope in 0..3 {
             join(&mut self.glimpsed[scope], &other.glimpsed[scope]);
             join(&mut self.fenced[scope], &other.fenced[scope]);
         }
@@ -62,13 +63,14 @@ impl Thread {
 }
 
 impl PlainDetector {
-    pub fn new(blocks: usize, threads_per_block: usize) -> Self {
+    pub fn new(blocks: usize, cluster: usize, threads_per_block: usize) -> Self {
         let count = blocks * threads_per_block;
         let thread =
             |own| Thread { clock: (0..count).map(|other| u32::from(other == own)).collect(), ..Thread::default() };
         let (history, released, arrived, completed, races) = Default::default();
         Self(Mutex::new(State {
             threads_per_block,
+            cluster,
             threads: (0..count).map(thread).collect(),
             history,
             released,
@@ -101,14 +103,18 @@ impl BlockObserver for PlainBlock {
 
     fn access(&mut self, access: &Access<'_>) {
         let (state, block) = (&mut *self.detector.0.lock(), self.block);
-        let (strength, owner) = (access.strength, matches!(access.target, Target::Shared(_)).then_some(block));
+        let (strength, leader) = (access.strength, block - block % state.cluster);
+        // The kernels have one array, so its number is its owner's rank.
+        let owner = if let Target::Shared(rank) = access.target { Some(leader + rank as usize) } else { None };
         let lanes: Vec<_> = access
             .lanes
             .lanes()
             .map(|lane| (block * state.threads_per_block + lane, (owner, access.offset(lane))))
             .collect();
-        let reached = strength.scope.map_or(0..0, |scope| scopes(if owner.is_some() { Scope::Block } else { scope }));
-        let key = |location, scope| (location, (scope == 0).then_some(block));
+        let reached = strength
+            .scope
+            .map_or(0..0, |scope| scopes(if owner.is_some() { scope.min(Scope::Cluster) } else { scope }));
+        let key = |location, scope: usize| (location, scope, [block, leader, 0][scope]);
         for (&(thread, location), scope) in
             lanes.iter().flat_map(|lane| reached.clone().map(move |scope| (lane, scope)))
         {
@@ -141,6 +147,8 @@ impl BlockObserver for PlainBlock {
         let (state, block) = (&mut *self.detector.0.lock(), self.block);
         let first = block * state.threads_per_block;
         let threads = |lanes: &Mask| lanes.lanes().map(|lane| first + lane).collect::<Vec<_>>();
+        let leader = block - block % state.cluster;
+        let key = |barrier| (if barrier == Barrier::Cluster { leader } else { block }, barrier);
         match *event {
             Synchronisation::Block => state.meet(&threads(&Mask::first(state.threads_per_block))),
             Synchronisation::Warp { lanes, .. } => {
@@ -154,16 +162,20 @@ impl BlockObserver for PlainBlock {
             }),
             Synchronisation::Arrive { lanes, barrier } => {
                 let arrivals = state.gather(&threads(lanes));
-                state.arrived.entry((block, barrier)).or_default().learn(&arrivals);
+                state.arrived.entry(key(barrier)).or_default().learn(&arrivals);
             }
+            Synchronisation::ArriveRelaxed { lanes, barrier } => threads(lanes).into_iter().for_each(|thread| {
+                let fenced = &state.threads[thread].fenced[Scope::Cluster as usize];
+                join(&mut state.arrived.entry(key(barrier)).or_default().clock, fenced);
+            }),
             Synchronisation::Complete(barrier) => {
-                let arrivals = state.arrived.remove(&(block, barrier)).unwrap_or_default();
-                state.completed.insert((block, barrier), arrivals);
+                let arrivals = state.arrived.remove(&key(barrier)).unwrap_or_default();
+                state.completed.insert(key(barrier), arrivals);
             }
             Synchronisation::Depart { lanes, barrier } => {
                 threads(lanes)
                     .into_iter()
-                    .for_each(|thread| state.threads[thread].learn(&state.completed[&(block, barrier)]));
+                    .for_each(|thread| state.threads[thread].learn(&state.completed[&key(barrier)]));
             }
             _ => unreachable!("the generated kernels make no asynchronous copies"),
         }
@@ -182,8 +194,12 @@ impl State {
         };
         let history = self.history.entry(byte).or_default();
         for old in history.iter().filter(|old| (old.writes || new.writes) && old.time > clock[old.thread]) {
-            let is_same_block = old.thread / self.threads_per_block == thread / self.threads_per_block;
-            let needed = if is_same_block { Scope::Block } else { Scope::Device };
+            let are_within = |threads: usize| old.thread / threads == thread / threads;
+            let needed = match (are_within(self.threads_per_block), are_within(self.threads_per_block * self.cluster)) {
+                (true, _) => Scope::Block,
+                (_, true) => Scope::Cluster,
+                _ => Scope::Device,
+            };
             if old.scope.min(new.scope) < Some(needed) {
                 self.races.insert([old.site, new.site]);
             }
