@@ -1,42 +1,37 @@
 // Each kernel misuses its cluster in one way.
-#include <cooperative_groups.h>
-
-namespace cg = cooperative_groups;
+//@ flags: -G
+#include "clusters.h"
 
 __global__ void __cluster_dims__(2, 1, 1) no_sync_at_the_start(int *out) {
     __shared__ int inbox[32];
-    auto cluster = cg::this_cluster();
-    cluster.map_shared_rank(inbox, cluster.block_rank() ^ 1)[threadIdx.x] = 1;  //~ data-race
-    cluster.sync();
+    in_rank(inbox, RANK ^ 1)[threadIdx.x] = 1;  //~ data-race
+    CLUSTER_SYNC();
     out[blockIdx.x * 32 + threadIdx.x] = inbox[threadIdx.x];
 }
 
 __global__ void __cluster_dims__(2, 1, 1) no_sync_at_the_end(int *out, unsigned owner) {
     __shared__ int table[32];
-    auto cluster = cg::this_cluster();
     table[threadIdx.x] = 2;
-    cluster.sync();
-    out[blockIdx.x * 32 + threadIdx.x] = cluster.map_shared_rank(table, owner)[threadIdx.x];  //~ use-after-free
+    CLUSTER_SYNC();
+    out[blockIdx.x * 32 + threadIdx.x] = in_rank(table, owner)[threadIdx.x];  //~ use-after-free
 }
 
 __global__ void __cluster_dims__(2, 1, 1) block_barrier_only(int *out) {
     __shared__ int table[32];
-    auto cluster = cg::this_cluster();
     table[threadIdx.x] = 0;
-    cluster.sync();
+    CLUSTER_SYNC();
     table[threadIdx.x] = 3;  //~ data-race
     __syncthreads();
-    out[blockIdx.x * 32 + threadIdx.x] = cluster.map_shared_rank(table, cluster.block_rank() ^ 1)[threadIdx.x];
-    cluster.sync();
+    out[blockIdx.x * 32 + threadIdx.x] = in_rank(table, RANK ^ 1)[threadIdx.x];
+    CLUSTER_SYNC();
 }
 
 __global__ void __cluster_dims__(2, 1, 1) neighbour_of_the_last(int *out) {
     __shared__ int table[32];
-    auto cluster = cg::this_cluster();
     table[threadIdx.x] = 4;
-    cluster.sync();
-    out[blockIdx.x * 32 + threadIdx.x] = cluster.map_shared_rank(table, cluster.block_rank() + 1)[threadIdx.x];  //~ out-of-bounds
-    cluster.sync();
+    CLUSTER_SYNC();
+    out[blockIdx.x * 32 + threadIdx.x] = in_rank(table, RANK + 1)[threadIdx.x];  //~ out-of-bounds
+    CLUSTER_SYNC();
 }
 
 __global__ void __cluster_dims__(2, 1, 1) scope_too_narrow(int *out) {

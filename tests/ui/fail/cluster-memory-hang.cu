@@ -1,18 +1,15 @@
 // Another block's arrays have bounds and undefined bytes too, and a cluster's barrier needs every thread.
-#include <cooperative_groups.h>
-
-namespace cg = cooperative_groups;
+#include "clusters.h"
 
 __global__ void __cluster_dims__(2, 1, 1) halo(int *out) {
     __shared__ int row[32], spare[32];
-    auto cluster = cg::this_cluster();
     row[threadIdx.x] = 1;
-    if (cluster.block_rank() == 0) spare[threadIdx.x] = 2;
-    cluster.sync();
-    unsigned other = cluster.block_rank() ^ 1;
-    out[blockIdx.x * 32 + threadIdx.x] = cluster.map_shared_rank(row, other)[threadIdx.x + 1];  //~ out-of-bounds
-    out[64 + blockIdx.x * 32 + threadIdx.x] = 3 * cluster.map_shared_rank(spare, other)[threadIdx.x];  //~ uninitialized
-    cluster.sync();
+    if (RANK == 0) spare[threadIdx.x] = 2;
+    CLUSTER_SYNC();
+    unsigned other = RANK ^ 1;
+    out[blockIdx.x * 32 + threadIdx.x] = in_rank(row, other)[threadIdx.x + 1];  //~ out-of-bounds
+    out[64 + blockIdx.x * 32 + threadIdx.x] = 3 * in_rank(spare, other)[threadIdx.x];  //~ uninitialized
+    CLUSTER_SYNC();
 }
 
 __global__ void __cluster_dims__(2, 1, 1) relaxed_arrival(int *out) {
@@ -23,7 +20,7 @@ __global__ void __cluster_dims__(2, 1, 1) relaxed_arrival(int *out) {
 }
 
 __global__ void __cluster_dims__(2, 1, 1) only_the_leader() {
-    if (threadIdx.x == 0) cg::this_cluster().sync();  //~ deadlock
+    if (threadIdx.x == 0) CLUSTER_SYNC();  //~ deadlock
     __syncthreads();
 }
 

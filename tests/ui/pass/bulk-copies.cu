@@ -1,6 +1,7 @@
 // Bulk copies of every direction, and tiles of tensors. Each line of output is a digest of one result.
 //@ flags: -lcuda
 #include <cuda/barrier>
+#include <cuda/pipeline>
 
 #include "asynchronous.h"
 
@@ -22,6 +23,29 @@ __global__ void through_library(const unsigned *in, unsigned *out) {
         barrier.arrive_and_wait();
         out[step * THREADS + threadIdx.x] = tile[255 - threadIdx.x * 3];
         __syncthreads();
+    }
+}
+
+struct Block {
+    static constexpr auto thread_scope = cuda::thread_scope_block;
+    __device__ void sync() const { __syncthreads(); }
+    __device__ unsigned size() const { return THREADS; }
+    __device__ unsigned thread_rank() const { return threadIdx.x; }
+};
+
+// The last thread to leave destroys the barriers.
+__global__ void library_pipeline(const unsigned *in) {
+    __shared__ unsigned tile[32];
+    __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 1> state;
+    auto pipe = cuda::make_pipeline(Block{}, &state, 32);
+    if (threadIdx.x < 32) {
+        pipe.producer_acquire();
+        cuda::memcpy_async(tile + threadIdx.x, in + threadIdx.x, cuda::aligned_size_t<4>(4), pipe);
+        pipe.producer_commit();
+    } else {
+        pipe.consumer_wait();
+        if (tile[63 - threadIdx.x] != in[63 - threadIdx.x]) __trap();
+        pipe.consumer_release();
     }
 }
 
@@ -143,6 +167,7 @@ int main() {
     cudaMalloc(&in, WORDS * 4), cudaMalloc(&out, WORDS * 4);
 #define RUN(name, ...) randomise<<<1, 1024>>>(in, out), __VA_ARGS__, print_digest(name, out, WORDS * 4)
     RUN("memcpy_async", through_library<<<1, THREADS>>>(in, out));
+    library_pipeline<<<1, THREADS>>>(in);
     RUN("pipeline", pipeline<<<3, THREADS>>>(in, out));
     RUN("reductions", reductions<<<1, 1>>>(in, out));
     RUN("among blocks", among_blocks<<<8, THREADS>>>(in, out));

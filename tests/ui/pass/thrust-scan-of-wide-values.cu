@@ -3,6 +3,7 @@
 #include <thrust/device_vector.h>
 #include <thrust/scan.h>
 #include <thrust/tabulate.h>
+#include <thrust/transform.h>
 
 __device__ int improvements;
 
@@ -22,4 +23,9 @@ int main() {
     thrust::tabulate(entries.begin(), entries.end(), Make());
     thrust::inclusive_scan(entries.begin(), entries.end(), entries.begin(), Smaller());
     assert(Entry(entries[2999]).index == 0 && Entry(entries[4999]).index == 3000);
+
+    // Its tiles are read in bulk, rounded outwards into those that other blocks write.
+    thrust::device_vector<int> sums(5000, 2);
+    thrust::transform(sums.begin() + 1, sums.end(), sums.begin() + 1, sums.begin() + 1, cuda::std::plus<int>());
+    assert(sums[0] == 2 && sums[4999] == 4);
 }

@@ -22,8 +22,9 @@ struct Use<'a> {
 impl Machine<'_> {
     pub fn mbarrier(&mut self, step: Step<'_>, memory: &Memory, op: MbarrierOp) {
         let (kind, scope) = match op {
-            MbarrierOp::Init | MbarrierOp::Invalidate => (AccessKind::Write, None),
+            MbarrierOp::Init => (AccessKind::Write, None),
             MbarrierOp::Test => (AccessKind::Read, Some(Scope::Cluster)),
+            // Invalidating is among these, since `cuda::pipeline` orders it by nothing but a count of its users.
             _ => (AccessKind::Atomic, Some(Scope::Cluster)),
         };
         let seen_as = &Memory { strength: Strength { scope, ..Strength::default() }, ..*memory };

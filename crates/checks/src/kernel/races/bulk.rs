@@ -8,7 +8,9 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warpcheck_engine::{Access, AccessKind, Bulk, Completion, Mask, Site, Synchronisation};
+use warpcheck_report::Place;
 
+use super::super::scene::Scene;
 use super::judge::{Judge, Race, Verdict};
 use super::knowledge::Knowledge;
 use super::order::{BLOCK, BlockOrder};
@@ -30,6 +32,7 @@ pub(super) struct BlockAgents {
     agents: FxHashMap<(usize, Site, Completion, bool), (u32, u32)>,
     /// By thread for copies, and by warp for products.
     queues: FxHashMap<(Completion, usize), Queue>,
+    reads_spare_bytes: FxHashMap<Site, bool>,
 }
 
 /// Each entry is all the reads, and all the writes, that had started by then.
@@ -62,8 +65,18 @@ impl BlockAgents {
     #[inline]
     pub fn clear(&mut self) {
         if !self.agents.is_empty() || !self.queues.is_empty() {
-            *self = Self::default();
+            self.agents.clear();
+            self.queues.clear();
         }
+    }
+
+    /// CUB's transforms round each tile outwards, into what other blocks may write in place, and discard the excess.
+    pub fn reads_spare_bytes(&mut self, scene: &Scene, access: &Access<'_>) -> bool {
+        let is_in_transform = || {
+            let Place::Device(frames) = scene.place(access.site) else { return false };
+            frames.iter().any(|frame| frame.file.ends_with("cub/device/dispatch/kernels/transform.cuh"))
+        };
+        access.kind == AccessKind::Read && *self.reads_spare_bytes.entry(access.site).or_insert_with(is_in_transform)
     }
 
     /// The order of the agent that makes an access.

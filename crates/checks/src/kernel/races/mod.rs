@@ -113,6 +113,9 @@ impl BlockRaces {
     }
 
     pub fn bulk_access(&mut self, scene: &Scene, launch: &LaunchRaces, bulk: &Bulk<'_>, access: &Access<'_>) {
+        if self.agents.reads_spare_bytes(scene, access) {
+            return;
+        }
         let agent = self.agents.start(&launch.agents, &mut self.order, bulk, access);
         let own = std::mem::replace(&mut self.order, agent);
         self.judge(scene, launch, access);
