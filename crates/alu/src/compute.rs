@@ -34,6 +34,7 @@ macro_rules! rare {
 }
 
 pub trait Compute: Sync {
+    fn arity(&self) -> usize;
     fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64;
     fn apply(&self, output: &mut [Row], inputs: &[Input<'_>], active: &Mask) -> bool;
 }
@@ -89,6 +90,10 @@ impl Body {
 struct Fast<F, A>(F, PhantomData<fn(A)>);
 
 impl<A: Arguments, R: Value, F: Fn(A) -> R + Copy + Sync> Compute for Fast<F, A> {
+    fn arity(&self) -> usize {
+        A::COUNT
+    }
+
     fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64 {
         self.0(A::from_scalars(inputs)).to_lane().into()
     }
@@ -101,6 +106,10 @@ impl<A: Arguments, R: Value, F: Fn(A) -> R + Copy + Sync> Compute for Fast<F, A>
 struct Hasty<P, F, A>(P, Fast<F, A>);
 
 impl<A: Arguments, R: Value, P: Fn(A) -> R + Sync, F: Fn(A) -> R + Copy + Sync> Compute for Hasty<P, F, A> {
+    fn arity(&self) -> usize {
+        A::COUNT
+    }
+
     fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64 {
         self.1.scalar(inputs)
     }
@@ -135,6 +144,10 @@ crate::vectorised! {
 struct Mostly(Box<dyn Compute>, &'static dyn Compute);
 
 impl Compute for Mostly {
+    fn arity(&self) -> usize {
+        self.0.arity().max(self.1.arity())
+    }
+
     fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64 {
         self.1.scalar(inputs)
     }
@@ -163,6 +176,10 @@ impl Rare {
 }
 
 impl Compute for Rare {
+    fn arity(&self) -> usize {
+        self.inputs.len()
+    }
+
     fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64 {
         self.evaluate(|index, _| inputs[index])
     }

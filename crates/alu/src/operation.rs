@@ -80,6 +80,11 @@ impl Semantics {
 }
 
 impl Operation {
+    /// How many inputs [`Self::apply`] needs. Those that the instruction lacks, such as a carry, must be zero.
+    pub fn arity(&self) -> usize {
+        self.compute.arity()
+    }
+
     /// The result for one lane. A result of up to 32 bits leaves the upper half zero.
     #[inline]
     pub fn scalar(&self, inputs: [u64; MOST_INPUTS]) -> u64 {

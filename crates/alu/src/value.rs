@@ -61,6 +61,7 @@ values! {
 
 /// A tuple of an operation's source values.
 pub trait Arguments: 'static {
+    const COUNT: usize;
     type Warp<'a>: Copy;
 
     fn from_scalars(inputs: [u64; MOST_INPUTS]) -> Self;
@@ -71,6 +72,7 @@ pub trait Arguments: 'static {
 macro_rules! arguments {
     ($($name:ident $index:tt),*) => {
         impl<$($name: Value),*> Arguments for ($($name,)*) {
+            const COUNT: usize = [$($index),*].len();
             type Warp<'a> = ($(&'a [$name::Lane; 32],)*);
 
             #[inline(always)]

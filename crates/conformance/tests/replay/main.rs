@@ -85,7 +85,8 @@ fn evaluate(form: &Form, operation: &Operation, samples: &[Sample]) -> Result<Ve
             }
         }
         let mut written = [Row::default(); LANES / 16];
-        operation.apply(&mut written, &rows.each_ref().map(|rows| Input::by_lane(rows)), &Mask::first(LANES));
+        let inputs = rows.each_ref().map(|rows| Input::by_lane(rows));
+        operation.apply(&mut written, &inputs[..operation.arity()], &Mask::first(LANES));
         for (lane, &sample) in block.iter().enumerate() {
             let (scalar, vector) = (operation.scalar(sample), Input::by_lane(&written).lane(output.bits() == 64, lane));
             if scalar != vector || scalar != extended(output, scalar) {

@@ -23,9 +23,9 @@ impl Constants {
         for instruction in code {
             let Op::Compute(compute) = &mut instruction.op else { continue };
             compute.output = instruction.outputs[0];
-            compute.form = match instruction.inputs.len() {
-                _ if compute.form == Form::Address => Form::Address,
-                _ if compute.algebra == Algebra::Copy => Form::Copy,
+            compute.form = match instruction.inputs.len().max(compute.operation.arity()) {
+                3 if compute.form == Form::Address => Form::Address,
+                1 if compute.algebra == Algebra::Copy => Form::Copy,
                 ..=2 => Form::Binary,
                 3 => Form::Ternary,
                 _ => Form::Quaternary,
