@@ -92,7 +92,7 @@ impl LaunchConfig {
     }
 }
 
-fn coordinates(index: u64, shape: [u32; 3]) -> [u32; 3] {
+pub(crate) fn coordinates(index: u64, shape: [u32; 3]) -> [u32; 3] {
     let [x, y, _] = shape.map(u64::from);
     [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
 }

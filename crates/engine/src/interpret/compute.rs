@@ -121,6 +121,7 @@ impl Interpreter<'_> {
     #[cold]
     fn note_non_finite(&mut self, step: Step<'_>, compute: &Compute, lane: usize, inputs: [u64; MOST_INPUTS]) {
         let (operation, launch) = (compute.operation, self.launch);
+        self.block.is_abandoned |= launch.is_gang;
         let is_nan = operation.is_nan(operation.scalar(inputs));
         let is_undefined =
             self.block.registers.undefined_bits(Source::Register(step.instruction.outputs[0]), lane).is_some();

@@ -95,7 +95,7 @@ impl Interpreter<'_> {
 
     #[inline(always)]
     fn execute(&mut self, group: &mut Group) -> Next {
-        let (kernel, is_always_careful) = (self.kernel, self.launch.is_careful());
+        let (kernel, is_always_careful, is_gang) = (self.kernel, self.launch.is_careful(), self.launch.is_gang);
         self.block.proof.iter_mut().for_each(|proof| proof.note_running(&group.lanes));
         if kernel.functions.len() > 1 {
             self.block.calls.clear();
@@ -116,7 +116,13 @@ impl Interpreter<'_> {
                     (&code[pc as usize], is_careful)
                 {
                     if compute.kind == ComputeKind::Address
-                        && self.access_indexed((instruction, compute), &step_at(pc + 1), !group.callers.is_empty())
+                        && let Some(address) = self.indexed_address(instruction, compute, &group.lanes)
+                        && match is_gang {
+                            true => {
+                                self.access_in_gang(&step_at(pc + 1), &Frame { pc: pc + 1, ..group.frame }, &address)
+                            }
+                            false => self.access_indexed(&address, &step_at(pc + 1), !group.callers.is_empty()),
+                        }
                     {
                         pc += 2;
                         continue;
@@ -127,7 +133,11 @@ impl Interpreter<'_> {
                 group.frame.pc = pc;
                 let instruction = &code[pc as usize];
                 let step = Step { instruction, lanes: &group.lanes, site: group.frame.site() };
-                let is_done = is_careful && self.run_carefully(step, group);
+                let is_done =
+                    is_careful && self.run_carefully(step, group) || is_gang && self.step_gang(&step, &group.frame);
+                if is_gang && self.block.is_abandoned {
+                    return Next::Switch;
+                }
                 if !is_done && !self.perform(&step, group) {
                     break instruction;
                 }
@@ -169,6 +179,7 @@ impl Interpreter<'_> {
 
     #[cold]
     pub fn fault(&mut self, site: Site, lanes: &Mask, kind: FaultKind) {
+        self.block.is_abandoned |= self.launch.is_gang;
         let fault = Fault { site, lanes: *lanes, kind };
         self.block.observers.iter_mut().for_each(|observer| observer.fault(&fault));
     }

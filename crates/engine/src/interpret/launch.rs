@@ -23,6 +23,8 @@ pub(crate) struct LaunchState {
     pub is_counted: bool,
     /// A block that an undefined or excused value steers goes no further.
     pub abandons_blocks: bool,
+    /// It is only how a gang sees its launch: as one block, which anything that observers should hear of abandons.
+    pub is_gang: bool,
     pub parameters: Option<Storage>,
     /// The two words through which a cooperative grid synchronises.
     pub workspace: Option<Arc<Buffer>>,

@@ -25,9 +25,10 @@ impl Interpreter<'_> {
         }
     }
 
-    /// What the result of a meaningless operation is in a lane, if an observer holds it to be one.
+    /// What the result of a meaningless operation is in a lane, if an observer holds it to be one, or may.
     pub fn meaningless(&mut self, site: Site, kind: SourceKind, lane: usize) -> Option<UndefinedBits> {
-        let ask = || self.block.observers.iter_mut().any(|observer| observer.is_undefined(site, kind));
+        let ask =
+            || self.launch.is_gang || self.block.observers.iter_mut().any(|observer| observer.is_undefined(site, kind));
         self.caches.is_undefined.entry((site, kind)).or_insert_with(ask).then(|| {
             let cause = self.caches.causes.intern(site, kind, 0, || None);
             UndefinedBits { noise: mix(site.0.into(), lane as u64), ..UndefinedBits::new(cause) }.computed()

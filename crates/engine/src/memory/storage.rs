@@ -54,6 +54,10 @@ impl Storage {
         Some(Self { start, len, source: Source::Mapping })
     }
 
+    pub fn holding(bytes: &[u8]) -> Option<Self> {
+        Self::zeroed(bytes.len()).inspect(|storage| storage.region().write(0, bytes))
+    }
+
     /// # Safety
     /// These bytes must start a page of the engine's side of `mirror`, and their pages be used for nothing else.
     pub(super) unsafe fn in_mirror(mirror: Arc<Mirror>, start: *mut u8, len: usize) -> Self {

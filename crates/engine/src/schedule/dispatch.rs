@@ -34,6 +34,8 @@ pub(super) struct Dispatch {
     claimed: u64,
     capacity: u64,
     workers: u64,
+    /// The blocks for each worker that is woken at the start.
+    share: u64,
     /// The blocks of a cluster are handed out together.
     cluster: u64,
     /// The positions that nobody has claimed, in order.
@@ -63,7 +65,7 @@ impl Progress {
 }
 
 impl Dispatch {
-    pub fn new(config: &LaunchConfig, capacity: u64, may_poll: bool) -> Self {
+    pub fn new(config: &LaunchConfig, capacity: u64, may_poll: bool, woken: usize) -> Self {
         let (blocks, workers, cluster) = (config.blocks(), config.workers.max(1) as u64, config.cluster_size().into());
         let (stripes, is_one_by_one) = (std::iter::once(0..blocks / cluster).collect(), may_poll && workers > 1);
         Self {
@@ -73,6 +75,7 @@ impl Dispatch {
             abandoned: 0,
             capacity,
             workers,
+            share: blocks.div_ceil(woken as u64),
             cluster,
             stripes,
             is_one_by_one,
@@ -98,9 +101,10 @@ impl Dispatch {
     /// Clusters, by their positions in the order of dispatch. They count as resident from now on.
     ///
     /// A worker goes on after its `latest` batch, so that each has pages and cache lines to itself. One that is
-    /// waiting gets the first cluster that is left.
-    pub fn claim(&mut self, latest: &Range<u64>, is_waiting: bool) -> Range<u64> {
-        let fair_share = (self.blocks - self.claimed).min(self.capacity) / (2 * self.workers);
+    /// waiting gets the first cluster that is left. One that wants a gang gets it, unless others would then be idle.
+    pub fn claim(&mut self, latest: &Range<u64>, is_waiting: bool, gang: Option<u64>) -> Range<u64> {
+        let shrinking_share = || (self.blocks - self.claimed).min(self.capacity) / (2 * self.workers);
+        let fair_share = gang.map_or_else(shrinking_share, |members| members.min(self.share));
         if self.available() == 0 {
             return latest.end..latest.end;
         }

@@ -61,10 +61,10 @@ impl Launch {
         let resident = kernel.blocks_per_multiprocessor(config.threads() as u32, config.dynamic_shared).max(1)
             * kernel.limits.multiprocessors;
         let workspace = || device.memory.allocate(8, MemoryKind::Variable, Origin::named("grid barrier")).ok();
-        let dispatch = SpinLock::new(Dispatch::new(&config, resident.into(), kernel.may_poll));
+        let woken = workers_worth_waking(&kernel, &config);
+        let dispatch = SpinLock::new(Dispatch::new(&config, resident.into(), kernel.may_poll, woken));
         let state = LaunchState {
-            parameters: Storage::zeroed(config.parameters.len())
-                .inspect(|storage| storage.region().write(0, &config.parameters)),
+            parameters: Storage::holding(&config.parameters),
             workspace: config
                 .is_cooperative
                 .then(workspace)
@@ -74,6 +74,7 @@ impl Launch {
             follows_indices: !observers.is_empty() && has_huge_buffer(&device.memory, &config),
             is_counted: false,
             abandons_blocks: false,
+            is_gang: false,
             device,
             kernel,
             config,
@@ -110,12 +111,7 @@ impl Launch {
 
     /// At least one, judging by the kernel's latest launch. If one turn does not finish it, all may as well be woken.
     pub fn workers_worth_waking(&self) -> usize {
-        let LaunchState { kernel, config, .. } = &self.state;
-        let shares = match kernel.thread_cost.load(Relaxed) {
-            0 => u128::MAX,
-            cost => u128::from(cost).saturating_mul(self.threads()) / 1000 / SHARE_WORTH_WAKING_FOR.as_nanos(),
-        };
-        shares.min(config.blocks().into()).min(config.workers as u128).max(1) as usize
+        workers_worth_waking(&self.state.kernel, &self.state.config)
     }
 
     /// Runs blocks for a few milliseconds at most.
@@ -189,10 +185,6 @@ impl Launch {
         self.progress.dispatch.lock().available() > 0
     }
 
-    fn threads(&self) -> u128 {
-        u128::from(self.state.config.blocks()) * self.state.config.threads() as u128
-    }
-
     fn check_out(&self) -> Option<Worker> {
         let mut pool = self.pool.lock();
         if pool.is_over || self.progress.ending.get().is_some() {
@@ -210,10 +202,25 @@ impl Launch {
 
     fn wind_up(&self, pool: &mut Pool) {
         pool.is_over = true;
-        self.state.kernel.thread_cost.store((pool.spent.as_nanos() * 1000 / self.threads().max(1)) as u64, Relaxed);
+        self.state
+            .kernel
+            .thread_cost
+            .store((pool.spent.as_nanos() * 1000 / threads_of(&self.state.config).max(1)) as u64, Relaxed);
         pool.idle.drain(..).for_each(|worker| worker.retire(&self.state));
         if let Some(workspace) = &self.state.workspace {
             self.state.device.memory.free(workspace.allocation.base, None);
         }
     }
+}
+
+fn workers_worth_waking(kernel: &Kernel, config: &LaunchConfig) -> usize {
+    let shares = match kernel.thread_cost.load(Relaxed) {
+        0 => u128::MAX,
+        cost => u128::from(cost).saturating_mul(threads_of(config)) / 1000 / SHARE_WORTH_WAKING_FOR.as_nanos(),
+    };
+    shares.min(config.blocks().into()).min(config.workers as u128).max(1) as usize
+}
+
+fn threads_of(config: &LaunchConfig) -> u128 {
+    u128::from(config.blocks()) * config.threads() as u128
 }

@@ -1,6 +1,7 @@
 //! Shares a launch's blocks out among workers, and decides when each block runs.
 
 mod dispatch;
+mod gangs;
 mod launch;
 mod thread_places;
 mod worker;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
 use super::dispatch::{Progress, dispatched_at};
+use super::gangs::Gangs;
 use super::launch::Turn;
 use crate::events::{Outcome, StopReason};
 use crate::interpret::{Block, Cluster, HangProof, Interpreter, KernelCaches, LaunchState, Pause};
@@ -32,6 +33,7 @@ struct WorkerState {
     /// The block shape, the dynamic shared size and the cluster size that everything here was made for.
     shape: ([u32; 3], u32, u32),
     caches: KernelCaches,
+    gangs: Gangs,
     /// The host thread that took it up last, whose core may still have it cached.
     thread: ThreadId,
     resident: VecDeque<Box<Block>>,
@@ -61,6 +63,7 @@ impl Worker {
             Self(Box::new(WorkerState {
                 shape,
                 caches,
+                gangs: Gangs::default(),
                 thread,
                 resident,
                 spare,
@@ -85,6 +88,7 @@ impl Worker {
         self.0.spare.truncate(1);
         self.0.spare.iter_mut().for_each(|block| block.observers.clear());
         self.0.caches.end_launch();
+        self.0.gangs.end_launch();
         let mut idle = launch.kernel.idle_workers.lock();
         if idle.len() == MOST_KEPT {
             idle.remove(0);
@@ -104,6 +108,10 @@ impl Worker {
         let this = &mut *self.0;
         let (mut fuel, mut has_progressed) = (TURN, false);
         while fuel > 0 && progress.ending.get().is_none() {
+            if let Some(spent) = this.run_gang(launch, progress) {
+                (fuel, has_progressed) = (fuel - spent, true);
+                continue;
+            }
             if this.waiting >= this.resident.len() {
                 this.waiting = 0;
                 // What the blocks wait for is most likely running on another worker, and nearly done.
@@ -200,14 +208,31 @@ impl WorkerState {
         }
     }
 
-    /// In a launch without clusters, each block is one.
-    fn start_cluster(&mut self, launch: &LaunchState, progress: &Progress) -> bool {
+    /// Returns the fuel that a gang has taken, if the next blocks have run as one.
+    fn run_gang(&mut self, launch: &LaunchState, progress: &Progress) -> Option<i64> {
+        let members = self.gangs.wanted(launch).filter(|_| self.resident.is_empty())?;
+        self.claim(progress, Some(members));
+        let mut block = self.spare.pop_back().or_else(|| Block::new(launch))?;
+        let first = self.claimed.start;
+        let spent = self.gangs.take_turn((launch, progress), &mut self.claimed, (&mut block, &mut self.caches), TURN);
+        self.finished += self.claimed.start - first;
+        self.spare.push_back(block);
+        spent
+    }
+
+    fn claim(&mut self, progress: &Progress, gang: Option<u64>) {
         if self.claimed.is_empty() {
             let mut dispatch = progress.dispatch.lock();
             dispatch.finished += std::mem::take(&mut self.finished);
-            self.claimed = dispatch.claim(&self.claimed, !self.resident.is_empty());
+            self.claimed = dispatch.claim(&self.claimed, !self.resident.is_empty(), gang);
         }
+    }
+
+    /// In a launch without clusters, each block is one.
+    fn start_cluster(&mut self, launch: &LaunchState, progress: &Progress) -> bool {
+        self.claim(progress, None);
         let Some(position) = self.claimed.next() else { return false };
+        self.gangs.note_single_block();
         let is_started = self.start_blocks(launch, progress, position).is_some();
         if !is_started {
             progress.ending.get_or_init(|| Outcome::Unsupported);

@@ -7,7 +7,7 @@ use super::extent::MemoryObject;
 use super::locate::Indexed;
 use crate::events::UndefinedUse;
 use crate::interpret::interpreter::{Interpreter, Step};
-use crate::ir::{AccessKind, Memory, Site, Source};
+use crate::ir::{AccessKind, Instruction, Memory, Op, Site, Source};
 use crate::memory::transfer::Places;
 use crate::memory::{Footprint, LaneOffsets, Region, window};
 
@@ -126,6 +126,18 @@ impl<'a> Request<'a> {
     pub fn of(step: Step<'a>, memory: &'a Memory, kind: AccessKind, elements: usize) -> Self {
         let (address, size) = (step.instruction.inputs[0], memory.size * elements as u32);
         Self { site: step.site, lanes: step.lanes, memory, address, kind, size }
+    }
+
+    /// The same, if the instruction is a load, a store or an atomic.
+    #[inline(always)]
+    pub fn of_access(step: Step<'a>) -> Option<Self> {
+        let Instruction { op, inputs, outputs, .. } = step.instruction;
+        match op {
+            Op::Load(memory) => Some(Self::of(step, memory, AccessKind::Read, outputs.len())),
+            Op::Store(memory) => Some(Self::of(step, memory, AccessKind::Write, inputs.len() - 1)),
+            Op::Atomic(memory, _) => Some(Self::of(step, memory, AccessKind::Atomic, 1)),
+            _ => None,
+        }
     }
 }
 

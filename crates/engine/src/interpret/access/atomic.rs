@@ -51,6 +51,19 @@ impl Interpreter<'_> {
         self.give_olds(step, memory, olds, is_in_call, lowest);
     }
 
+    #[inline(never)]
+    pub(super) fn update_unobserved(
+        &mut self,
+        request: Request<'_>,
+        part: &Part<'_>,
+        update: &Update,
+        operands: &[Source],
+    ) {
+        let mut olds = LoadedElement { rows: self.block.registers.blank(request.size == 8), shadow: None };
+        self.update_part(request, part, update, operands, &mut olds);
+        self.block.registers.recycle(request.size == 8, olds.rows);
+    }
+
     #[inline(always)]
     fn give_olds(&mut self, step: Step<'_>, memory: &Memory, olds: LoadedElement, is_in_call: bool, address: u64) {
         let (registers, LoadedElement { rows, shadow }) = (&mut self.block.registers, olds);

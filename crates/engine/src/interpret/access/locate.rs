@@ -1,9 +1,12 @@
 //! The usual access: all its lanes fall in one object, so the lowest and highest address settle the matter for all.
 
+use warpcheck_alu::Mask;
+
 use super::address::{EVERY_OBSERVER, Part, Request, generic};
 use super::cache::{AccessCache, KnownObject};
 use super::extent::MemoryObject;
 use super::measure::measure;
+use super::observe::watchers_of;
 use crate::events::Target;
 use crate::interpret::interpreter::{Interpreter, Step};
 use crate::ir::{AccessKind, Algebra, Compute, Instruction, Op, Source, Widening, is_wide};
@@ -37,21 +40,22 @@ impl Indexed {
 }
 
 impl Interpreter<'_> {
-    /// Runs a computation of [`crate::ir::ComputeKind::Address`] and the access at `step` as one, or else returns false and
-    /// has done nothing.
+    /// What a computation of [`crate::ir::ComputeKind::Address`] gives, if its access can do without running it.
     #[inline(always)]
-    pub fn access_indexed(&mut self, address: (&Instruction, &Compute), step: &Step<'_>, is_in_call: bool) -> bool {
-        let (registers, (instruction, compute)) = (&self.block.registers, address);
+    pub fn indexed_address(&self, instruction: &Instruction, compute: &Compute, lanes: &Mask) -> Option<Indexed> {
         let (&[index, Source::Constant(scale), base], Algebra::Multiply(widening)) =
             (instruction.inputs.as_slice(), compute.algebra)
         else {
-            return false;
+            return None;
         };
-        let Some(base) = registers.uniform(base).filter(|_| registers.undefined_lanes(base, step.lanes).is_none())
-        else {
-            return false;
-        };
-        let address = &Indexed { base, index, scale: scale as u32, widening };
+        let registers = &self.block.registers;
+        let base = registers.uniform(base).filter(|_| registers.undefined_lanes(base, lanes).is_none())?;
+        Some(Indexed { base, index, scale: scale as u32, widening })
+    }
+
+    /// Makes the access with these addresses in the place of its first input, or else returns false and has done nothing.
+    #[inline(always)]
+    pub fn access_indexed(&mut self, address: &Indexed, step: &Step<'_>, is_in_call: bool) -> bool {
         match &step.instruction.op {
             Op::Load(memory) => self.load_as_one(step, memory, address, is_in_call),
             Op::Store(memory) => self.store_as_one(step, memory, address),
@@ -62,7 +66,7 @@ impl Interpreter<'_> {
 
     /// Calls `perform` if every lane's address is defined and good and in one object. Otherwise it reports nothing.
     #[inline(always)]
-    pub(super) fn as_one_part(
+    pub fn as_one_part(
         &mut self,
         request: Request<'_>,
         address: &Indexed,
@@ -150,12 +154,7 @@ impl Interpreter<'_> {
     fn find_object(&mut self, request: Request<'_>, address: u64, highest: u32) -> Option<KnownObject> {
         let extent = self.extent_at(address).filter(|extent| extent.admits(request, address, highest))?;
         let is_plain_read = request.kind == AccessKind::Read && request.memory.strength.scope.is_none();
-        let mut watchers_of = |target| {
-            let observers = self.block.observers.iter_mut().enumerate();
-            observers.fold(0, |watchers, (index, observer)| {
-                watchers | u32::from(!observer.ignores_plain_reads(target, request.memory.is_quiet)) << index
-            })
-        };
+        let mut watchers_of = |target| watchers_of(&mut self.block.observers, target, request.memory.is_quiet);
         let watchers = match &extent.object {
             MemoryObject::Global(buffer) if is_plain_read => watchers_of(Target::Global(buffer)),
             MemoryObject::Shared(array) if is_plain_read => watchers_of(Target::Shared(*array as u32)),

@@ -27,5 +27,5 @@ pub(crate) use cached_load::CachedLoad;
 pub(crate) use extent::MemoryObject;
 pub(crate) use load_parts::LoadedElement;
 pub(crate) use locate::Indexed;
-pub(crate) use observe::Details;
+pub(crate) use observe::{Details, watchers_of};
 pub(crate) use placed::PlacedAccess;

@@ -23,6 +23,14 @@ impl Details<'_> {
     pub const NONE: Self = Self { writers: None, new_byte: &|_, _| 0, bulk: None, float_add: None };
 }
 
+/// The observers that want to see weak reads of `target`, one bit each.
+pub(crate) fn watchers_of(observers: &mut [Box<dyn BlockObserver>], target: Target<'_>, is_quiet: bool) -> u32 {
+    let wants = |(index, observer): (u32, &mut Box<dyn BlockObserver>)| {
+        u32::from(!observer.ignores_plain_reads(target, is_quiet)) << index
+    };
+    (0..).zip(observers).map(wants).sum()
+}
+
 impl Part<'_> {
     /// Tells the observers, and then gives a buffer that is written a new version.
     #[inline(always)]

@@ -64,12 +64,8 @@ impl PlacedAccess {
 impl Interpreter<'_> {
     /// Finds where the access that is about to be made lies, if it is of this kind.
     pub fn place(&mut self, step: Step<'_>, memory: &Memory) -> Option<Box<PlacedAccess>> {
-        let request = match step.instruction.op {
-            _ if memory.strength.scope.is_some() || memory.strength.is_async => return None,
-            Op::Load(_) => Request::of(step, memory, AccessKind::Read, step.instruction.outputs.len()),
-            Op::Store(_) => Request::of(step, memory, AccessKind::Write, step.instruction.inputs.len() - 1),
-            _ => return None,
-        };
+        let is_weak = memory.strength.scope.is_none() && !memory.strength.is_async;
+        let request = Request::of_access(step).filter(|_| is_weak)?;
         let (mut placed, Request { kind, size, lanes, .. }) = (None, request);
         self.as_one_part(request, &Indexed::plain(request.address), |interpreter, part| {
             let &Part { object: &MemoryObject::Shared(array), start, highest, address, .. } = part else { return };
@@ -152,18 +148,19 @@ impl Interpreter<'_> {
         }
     }
 
-    /// Makes the access in full.
+    /// Makes an access in full, whose lanes have been found to be one part.
     #[inline(always)]
-    pub fn access_placed(&mut self, step: &Step<'_>, access: &PlacedAccess, watchers: u32) {
-        access_placed(self, step, access, watchers);
+    pub fn access_part(&mut self, step: &Step<'_>, part: &Part<'_>) {
+        access_part(self, step, part);
     }
 }
 
 vectorised! {
-    fn access_placed(interpreter: &mut Interpreter<'_>, step: &Step<'_>, access: &PlacedAccess, watchers: u32) {
-        let (request, part) = (access.request(*step), &access.part(step.lanes, watchers));
-        match access.kind {
-            AccessKind::Read => interpreter.load_whole(request, part, &step.instruction.outputs),
+    fn access_part(interpreter: &mut Interpreter<'_>, step: &Step<'_>, part: &Part<'_>) {
+        let Some(request) = Request::of_access(*step) else { return };
+        match &step.instruction.op {
+            Op::Load(_) => interpreter.load_whole(request, part, &step.instruction.outputs),
+            Op::Atomic(_, update) => interpreter.update_unobserved(request, part, update, &step.instruction.inputs[1..]),
             _ => interpreter.write_part(request, part, &step.instruction.inputs[1..]),
         }
     }

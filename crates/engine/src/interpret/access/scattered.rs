@@ -54,7 +54,9 @@ vectorised! {
             MemoryObject::Local(_) => local.gather(indexing, indices, lanes, identity, bytemuck::cast_slice_mut(into)),
             _ => indexing.gather(object.defined_region(shared)?, indices, lanes, into, LEVEL),
         };
-        is_loaded.then(#[inline(always)] || registers.commit(output, lanes, patterns))
+        is_loaded.then_some(())?;
+        registers.commit(output, lanes, patterns);
+        Some(())
     }
 }
 

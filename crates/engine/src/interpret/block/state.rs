@@ -8,12 +8,14 @@ use warpcheck_alu::Mask;
 use super::cluster::Cluster;
 use super::groups::{Activation, Frame, Group, GroupState, Groups};
 use super::hang_proof::HangProof;
-use crate::events::{BlockObserver, Synchronisation};
+use crate::events::{BlockObserver, Synchronisation, Target};
+use crate::interpret::access::watchers_of;
+use crate::interpret::gang::GangState;
 use crate::interpret::launch::LaunchState;
 use crate::interpret::overflow::ExactIndices;
 use crate::interpret::sync::Barriers;
 use crate::interpret::warp::Exchange;
-use crate::ir::{SharedArray, Site};
+use crate::ir::{Kernel, SharedArray, Site};
 use crate::memory::local::LocalMemory;
 use crate::memory::shared::SharedMemory;
 use crate::memory::window;
@@ -50,6 +52,8 @@ pub(crate) struct Block {
     /// State for the choices that a seed makes; 0 without one.
     pub random: u64,
     pub proof: Option<HangProof>,
+    /// Present if its lanes are those of several blocks.
+    pub gang: Option<Box<GangState>>,
 }
 
 /// Signs that the running lanes are waiting for memory to change.
@@ -108,25 +112,44 @@ impl Block {
             preemptions: 0,
             random: 0,
             proof: None,
+            gang: None,
         }))
     }
 
-    pub fn reset(&mut self, launch: &LaunchState, index: u64) {
-        let config = &launch.config;
-        (self.index, self.coordinates, self.live) = (index, config.block_index(index), Mask::first(config.threads()));
-        (self.polling, self.preemptions) = (Polling::default(), 0);
-        self.random = if config.seed == 0 { 0 } else { mix(config.seed, index) | 1 };
-        launch.reset_shared(&mut self.shared);
-        self.barriers.reset();
-        self.noise.reset();
-        self.exact_indices.clear();
+    /// Gives it observers, unless it has them.
+    pub fn watch(&mut self, launch: &LaunchState) {
         if self.observers.is_empty() {
             self.observers.extend(launch.observers.iter().map(|observer| observer.clone().watch_blocks()));
         }
+    }
+
+    /// Whether every observer can do without the shared accesses that cannot race.
+    pub fn may_hide_shared(&mut self, kernel: &Kernel) -> bool {
+        (0..kernel.shared_arrays.len() as u32)
+            .all(|array| watchers_of(&mut self.observers, Target::Shared(array), true) == 0)
+    }
+
+    /// Makes it the block with that index, as far as its accesses to global memory need.
+    pub fn begin(&mut self, launch: &LaunchState, index: u64) {
+        let config = &launch.config;
+        (self.index, self.coordinates, self.live) = (index, config.block_index(index), Mask::first(config.threads()));
+        self.registers.frame = launch.kernel.constants.len().next_multiple_of(Registers::FRAME_ALIGNMENT as usize);
+        self.registers.needed.clear();
+        self.noise.reset();
+        self.watch(launch);
         self.observers.iter_mut().for_each(|observer| observer.begin(index));
-        let first_register = (launch.kernel.constants.len() as u32).next_multiple_of(Registers::FRAME_ALIGNMENT);
+    }
+
+    /// Makes it ready to run the block with that index.
+    pub fn reset(&mut self, launch: &LaunchState, index: u64) {
+        self.begin(launch, index);
+        (self.polling, self.preemptions) = (Polling::default(), 0);
+        self.random = if launch.config.seed == 0 { 0 } else { mix(launch.config.seed, index) | 1 };
+        launch.reset_shared(&mut self.shared);
+        self.barriers.reset();
+        self.exact_indices.clear();
         self.groups.park(Group {
-            frame: Frame { first_register, ..Frame::default() },
+            frame: Frame { first_register: self.registers.frame as u32, ..Frame::default() },
             callers: Vec::new(),
             lanes: self.live,
             state: GroupState::Ready,

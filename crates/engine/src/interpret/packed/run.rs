@@ -76,10 +76,9 @@ impl Interpreter<'_> {
             }
             _ => indexing.gather(object.defined_region(&self.block.shared)?, addresses, &warp.running, result, level),
         };
-        is_loaded.then(
-            #[inline(always)]
-            || warp.write(output, result, level),
-        )
+        is_loaded.then_some(())?;
+        warp.write(output, result, level);
+        Some(())
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use warpcheck_alu::simd::Supported;
 use warpcheck_alu::{Mask, vectorised};
 
 use super::entries::{Action, Trace};
-use crate::events::{Synchronisation, Target};
+use crate::events::Synchronisation;
 use crate::interpret::access::EVERY_OBSERVER;
 use crate::interpret::block::Group;
 use crate::interpret::interpreter::{Interpreter, Step};
@@ -21,10 +21,7 @@ struct Deferral {
 impl Interpreter<'_> {
     /// Leaves the block finished, or with its groups parked for the interpreter. Says whether it passed every guard.
     pub(super) fn run_trace(&mut self, trace: &Trace, group: &Group) -> bool {
-        let arrays = 0..self.block.shared.len() as u32;
-        let hides = !arrays.is_empty()
-            && (self.block.observers.iter_mut())
-                .all(|observer| arrays.clone().all(|array| observer.ignores_plain_reads(Target::Shared(array), true)));
+        let hides = !self.block.shared.is_empty() && self.block.may_hide_shared(self.kernel);
         let deferral = &mut Deferral { hides, skips_states: hides };
         let passed = run_entries(self, trace, group, deferral);
         let instructions = match trace.exit_at(passed) {
@@ -71,7 +68,8 @@ impl Interpreter<'_> {
                 &Action::Placed { ref access, is_hidden } => {
                     if !(is_hidden && deferral.skips_states && self.move_placed(&step, access, level)) {
                         self.catch_up_states(trace, index, deferral);
-                        self.access_placed(&step, access, if is_hidden && deferral.hides { 0 } else { EVERY_OBSERVER });
+                        let watchers = if is_hidden && deferral.hides { 0 } else { EVERY_OBSERVER };
+                        self.access_part(&step, &access.part(step.lanes, watchers));
                     }
                 }
                 Action::CatchUp => self.catch_up(trace, index, deferral),
@@ -101,7 +99,10 @@ impl Interpreter<'_> {
     fn run_indexed(&mut self, access: &Step<'_>, pc: u32) -> bool {
         let instruction = &self.kernel.functions[0].code[pc as usize - 1];
         let Op::Compute(compute) = &instruction.op else { return false };
-        let is_run = self.access_indexed((instruction, compute), access, false);
+        let is_run = match self.indexed_address(instruction, compute, access.lanes) {
+            Some(address) => self.access_indexed(&address, access, false),
+            None => false,
+        };
         if !is_run {
             self.compute_carefully(Step { instruction, lanes: access.lanes, site: Site(pc - 1) }, compute);
         }

@@ -6,4 +6,4 @@ mod table;
 mod whole;
 
 pub(crate) use exchange::Exchange;
-pub(crate) use table::shuffle_sources;
+pub(crate) use table::{Route, shuffle_sources, shuffle_width};

@@ -28,7 +28,7 @@ pub(super) struct WarpTable {
 }
 
 /// Where each lane reads in a shuffle whose distance and bounds are the same for all.
-pub(super) struct Route {
+pub(crate) struct Route {
     pub key: (Shuffle, u32, u32),
     pub sources: [u32; 32],
     pub are_in_range: [u32; 32],
@@ -189,7 +189,7 @@ vectorised! {
 
 /// How many lanes a shuffle's last operand puts in each segment.
 #[inline(always)]
-pub(super) fn shuffle_width(bounds: u64) -> u32 {
+pub(crate) fn shuffle_width(bounds: u64) -> u32 {
     32 - (bounds as u32 >> 8 & 31)
 }
 

@@ -1,0 +1,64 @@
+//! How a gang's threads lie in its lanes: those with one index side by side, one for each member.
+//!
+//! So a thread index that is idle costs nothing, and a shared address that depends only on it names one row of words.
+
+use warpcheck_alu::{Mask, set_bits};
+
+pub(crate) const MEMBERS: usize = 16;
+
+/// Some of a gang's members, one bit each.
+pub(super) type Members = u16;
+
+/// A value for each member.
+pub(super) type Across<T> = [T; MEMBERS];
+
+/// The members in which a thread is among `lanes`.
+#[inline(always)]
+pub(super) fn members_of(lanes: &Mask, thread: usize) -> Members {
+    (lanes.word(thread / 2) >> (thread % 2 * MEMBERS)) as Members
+}
+
+/// Visits each thread that is among `lanes` in some member, and those members.
+#[inline(always)]
+pub(super) fn for_each_thread(lanes: &Mask, mut visit: impl FnMut(usize, Members)) {
+    for warp in lanes.warps() {
+        for thread in [2 * warp, 2 * warp + 1] {
+            if members_of(lanes, thread) != 0 {
+                visit(thread, members_of(lanes, thread));
+            }
+        }
+    }
+}
+
+/// The members that have any of `lanes`.
+#[inline(always)]
+pub(super) fn members_in(lanes: &Mask) -> Members {
+    let both = lanes.warps().fold(0, |any, warp| any | lanes.word(warp));
+    (both | both >> MEMBERS) as Members
+}
+
+/// A thread's half of the lanes that it shares with another.
+#[inline(always)]
+pub(super) fn across<T>(warp: &[T; 32], thread: usize) -> &Across<T> {
+    &warp.as_chunks().0[thread % 2]
+}
+
+#[inline(always)]
+pub(super) fn has(members: Members, member: usize) -> bool {
+    u32::from(members) & 1 << member != 0
+}
+
+#[inline(always)]
+pub(super) fn each(members: Members) -> impl Iterator<Item = usize> {
+    set_bits(members.into()).map(|member| member % MEMBERS)
+}
+
+/// The value that all of `members` have, if they have the same.
+#[inline(always)]
+pub(super) fn common(values: &Across<u32>, members: Members) -> Option<u32> {
+    let (first, mut differing) = (values[members.trailing_zeros() as usize % MEMBERS], 0);
+    for (member, &value) in values.iter().enumerate() {
+        differing |= if has(members, member) { value ^ first } else { 0 };
+    }
+    (differing == 0).then_some(first)
+}

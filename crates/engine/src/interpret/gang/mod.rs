@@ -1,0 +1,130 @@
+//! Small blocks run side by side in a *gang*, so that each instruction is dispatched once for all of them.
+//!
+//! A gang's run is tentative: it shows observers nothing, and changes nothing but its own registers, shared and local
+//! memory. What it does to global memory goes into a journal, which is then replayed for one member after another.
+//! At anything unusual the gang is dropped, and its blocks run by themselves as if it had never been.
+
+mod journal;
+mod lanes;
+mod replay;
+mod shared;
+mod step;
+
+use journal::Journal;
+pub(crate) use lanes::MEMBERS;
+use shared::GangShared;
+
+use super::block::Block;
+use super::caches::KernelCaches;
+use super::interpreter::{Interpreter, Pause};
+use super::launch::LaunchState;
+use crate::config::LaunchConfig;
+use crate::memory::Storage;
+
+const MOST_THREADS: usize = 1024 / MEMBERS;
+/// A gang has these for each member, and should stay in the cache.
+const MOST_SHARED_BYTES: u32 = 16 << 10;
+const MOST_LOCAL_BYTES: u32 = 4 << 10;
+
+/// Up to [`MEMBERS`] blocks, as the lanes of one.
+pub(crate) struct Gang {
+    block: Box<Block>,
+    caches: KernelCaches,
+    /// The launch as that block sees it.
+    launch: Option<LaunchState>,
+    /// The indices of the blocks.
+    members: Vec<u64>,
+}
+
+/// What the block that stands for a gang has beside its registers.
+#[derive(Default)]
+pub(crate) struct GangState {
+    /// The real shapes of a block and of the grid.
+    sides: [u32; 3],
+    /// Of each member in the grid. A gang that is not full repeats its last member, so that its masks recur.
+    coordinates: [[u32; 3]; MEMBERS],
+    shared: GangShared,
+    journal: Journal,
+}
+
+impl Gang {
+    /// Not where the order of blocks or warps is chosen or matters, or where an instruction may need a look or a count.
+    pub fn suits(launch: &LaunchState) -> bool {
+        let LaunchState { kernel, config, .. } = launch;
+        config.threads() <= MOST_THREADS
+            && kernel.static_shared.saturating_add(config.dynamic_shared) <= MOST_SHARED_BYTES
+            && kernel.local_bytes <= MOST_LOCAL_BYTES
+            && !(kernel.has_fences || kernel.has_partial_barriers || kernel.may_poll || kernel.shares_memory)
+            && !(config.seed != 0 || config.cluster_size() > 1)
+            && !(launch.is_careful() || launch.is_counted || launch.abandons_blocks)
+    }
+
+    pub fn new(launch: &LaunchState) -> Option<Box<Self>> {
+        let launch = launch.for_gang();
+        let (mut block, caches) = (Block::new(&launch)?, KernelCaches::new(&launch));
+        block.gang = Some(Box::default());
+        Some(Box::new(Self { block, caches, launch: Some(launch), members: Vec::new() }))
+    }
+
+    pub fn start(&mut self, launch: &LaunchState, members: impl Iterator<Item = u64>) {
+        self.members.clear();
+        self.members.extend(members);
+        self.block.groups = Default::default();
+        self.block.is_abandoned = false;
+        self.block.reset(self.launch.get_or_insert_with(|| launch.for_gang()), 0);
+        let Some(state) = &mut self.block.gang else { return };
+        let member = |member: usize| self.members[member.min(self.members.len() - 1)];
+        state.coordinates = std::array::from_fn(|index| launch.config.block_index(member(index)));
+        state.sides = launch.config.block;
+        state.shared.reset(self.block.shared.len());
+        state.journal.reset(launch);
+    }
+
+    /// The observers of `real` say what the journal must hold. Returns why it paused, or nothing if it must be dropped.
+    pub fn run(&mut self, real: &mut Block, fuel: &mut i64) -> Option<Pause> {
+        let (launch, block) = (self.launch.as_ref()?, &mut *self.block);
+        std::mem::swap(&mut block.gang.as_mut()?.journal.observers, &mut real.observers);
+        // Its lanes never wait, so they need not give way to each other.
+        block.preemptions = 0;
+        let mut interpreter =
+            Interpreter { launch, kernel: &launch.kernel, block, caches: &mut self.caches, fuel: *fuel };
+        let pause = interpreter.run();
+        *fuel = interpreter.fuel;
+        std::mem::swap(&mut block.gang.as_mut()?.journal.observers, &mut real.observers);
+        Some(pause).filter(|pause| matches!(pause, Pause::Finished | Pause::Busy) && !block.is_abandoned)
+    }
+
+    /// Makes the members of a finished gang happen in the interpreter's block. Returns how many of them it could.
+    pub fn commit(&self, interpreter: &mut Interpreter<'_>) -> usize {
+        let Some(state) = &self.block.gang else { return 0 };
+        let members = self.members.iter().enumerate();
+        members.take_while(|&(member, &index)| interpreter.replay(&state.journal, member, index)).count()
+    }
+
+    /// Lets go of the buffers, and says whether the gang is worth keeping for the next launch.
+    pub fn end_launch(&mut self) -> bool {
+        self.launch = None;
+        self.caches.end_launch();
+        self.block.gang.iter_mut().for_each(|state| state.journal.clear());
+        !self.caches.patterns.is_full()
+    }
+}
+
+impl LaunchState {
+    fn for_gang(&self) -> Self {
+        let block = [(self.config.threads() * MEMBERS) as u32, 1, 1];
+        Self {
+            device: self.device.clone(),
+            kernel: self.kernel.clone(),
+            config: LaunchConfig { block, ..self.config.clone() },
+            observers: Vec::new(),
+            probe: None,
+            follows_indices: false,
+            is_counted: false,
+            abandons_blocks: true,
+            is_gang: true,
+            parameters: Storage::holding(&self.config.parameters),
+            workspace: None,
+        }
+    }
+}
