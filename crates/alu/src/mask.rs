@@ -108,6 +108,11 @@ impl Mask {
     }
 
     #[inline(always)]
+    pub fn words(&self) -> &[u32; 32] {
+        &self.words
+    }
+
+    #[inline(always)]
     pub fn set_word(&mut self, warp: usize, word: u32) {
         self.words[warp & 31] = word;
         self.warps = self.warps & !(1 << warp) | u32::from(word != 0) << warp;

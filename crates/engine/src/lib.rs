@@ -32,4 +32,4 @@ pub use ir::{
 pub use lower::{LinkError, Program};
 pub use names::demangle;
 pub use schedule::{Launch, SpinGuard, SpinLock, Turn};
-pub use warpcheck_alu::{Mask, set_bits};
+pub use warpcheck_alu::{Mask, set_bits, vectorised};

@@ -63,23 +63,6 @@ impl KeptAccess {
         }
     }
 
-    /// Whether each lane of the other access has used just the same bytes in this one.
-    #[inline]
-    pub fn covers(&self, other: &Logged<'_>) -> bool {
-        if self.span.start > other.span.start || self.span.end < other.span.end || self.stamp.size != other.stamp.size {
-            return false;
-        }
-        let (own, shift) = (self.logged(), (other.span.start - self.span.start) as u32);
-        if let (LaneOffsets::Regular(ours), LaneOffsets::Regular(theirs)) = (own.offsets, other.offsets)
-            && ours.id == theirs.id
-        {
-            return true;
-        }
-        other.lanes.all(|lane| {
-            own.lanes.contains(lane) && own.offsets.offset(lane) == other.offsets.offset(lane).wrapping_add(shift)
-        })
-    }
-
     #[inline]
     pub fn logged(&self) -> Logged<'_> {
         let (offsets, lanes) = match &self.lanes {

@@ -50,6 +50,7 @@ impl Quota {
     }
 
     /// Says whether there was room.
+    #[inline]
     pub fn take(&mut self, bytes: usize) -> bool {
         let loan = (self.used + bytes).saturating_sub(self.pool.own + self.borrowed).next_multiple_of(LEAST_LOAN);
         if loan > 0 && self.pool.left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(loan)).is_err() {

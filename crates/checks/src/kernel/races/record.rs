@@ -36,6 +36,22 @@ pub(super) struct Logged<'a> {
     pub lanes: &'a Mask,
 }
 
+impl Logged<'_> {
+    /// Whether each lane of the other access, which lies within this one's span, has used just the same bytes in it.
+    #[inline(always)]
+    pub fn covers(&self, other: &Logged<'_>) -> bool {
+        let shift = (other.span.start - self.span.start) as u32;
+        let is_own = |lane| {
+            self.lanes.contains(lane) && self.offsets.offset(lane) == other.offsets.offset(lane).wrapping_add(shift)
+        };
+        self.stamp.size == other.stamp.size
+            && match (self.offsets, other.offsets) {
+                (LaneOffsets::Regular(ours), LaneOffsets::Regular(theirs)) if ours.id == theirs.id => true,
+                _ => other.lanes.all(is_own),
+            }
+    }
+}
+
 impl Record {
     /// A *stamp*: what all the lanes of an access have in common, with no lanes yet.
     #[inline]

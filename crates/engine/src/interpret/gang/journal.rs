@@ -3,27 +3,26 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use warpcheck_alu::{Input, Mask};
+use warpcheck_alu::Input;
 
-use super::lanes::{Across, MEMBERS, Members, across, common, each, for_each_thread, has, members_in};
+use super::lanes::{Across, Members, across, each};
+use super::shares::{KnownShares, Shares};
 use crate::events::{BlockObserver, Target};
 use crate::interpret::access::{EVERY_OBSERVER, MemoryObject, Part, Request, watchers_of};
 use crate::interpret::block::Frame;
 use crate::interpret::launch::LaunchState;
 use crate::ir::AccessKind;
-use crate::memory::{Buffer, Layout};
+use crate::memory::Buffer;
 
 /// A longer journal would not stay in the cache.
 const MOST_BYTES: usize = 2 << 20;
 const MOST_BUFFERS: usize = 32;
-const MOST_LAYOUTS: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Journal {
     pub entries: Vec<Entry>,
-    /// The entries' offsets and values, by thread.
-    pub rows: Vec<Across<u32>>,
+    /// The entries' values. Each word of them has a row for each thread.
+    rows: Vec<Across<u32>>,
     pub buffers: Vec<UsedBuffer>,
     /// Since the latest entry.
     pub meetings: Meetings,
@@ -32,9 +31,9 @@ pub(super) struct Journal {
     threads: usize,
     /// Addresses in the buffers that the launch is likely to write. Absent if it may write any.
     written: Option<Vec<u64>>,
-    /// By the offset of each thread, which is `u32::MAX` for an idle one.
-    layouts: FxHashMap<Vec<u32>, Arc<Layout>>,
-    offsets: Vec<u32>,
+    known: KnownShares,
+    /// What the entries take, apart from their rows.
+    bytes: usize,
 }
 
 /// The members whose threads have all met, as a block or as a warp.
@@ -50,7 +49,7 @@ pub(super) struct UsedBuffer {
     pub watchers: u32,
     /// Its loads are in the journal.
     is_kept: bool,
-    pub is_stored_to: bool,
+    is_stored_to: bool,
     /// Holds all the bytes that each member has stored to.
     stored: Across<Range<u64>>,
 }
@@ -61,21 +60,16 @@ pub(super) struct Entry {
     pub frame: Frame,
     /// Those since the entry before.
     pub meetings: Meetings,
-    pub is_load: bool,
-    pub members: Members,
+    pub kind: AccessKind,
+    /// Bytes for each lane, and in each element of those.
+    pub size: u32,
+    pub element_size: u32,
     pub buffer: usize,
-    pub lanes: Mask,
-    /// The lowest offset in the buffer.
+    /// The lowest offset in the buffer, and its address.
     pub start: u64,
-    /// How far above that each member's offsets begin and end.
-    pub least: Across<u32>,
-    pub most: Across<u32>,
-    /// Present if it is the same in all members.
-    pub layout: Option<Arc<Layout>>,
-    /// The first row of the offsets from each member's least, unless there is a layout.
-    pub offsets: usize,
-    /// The first row of the values. Each word of them has a row for each thread.
-    pub values: usize,
+    pub address: u64,
+    pub shares: Arc<Shares>,
+    first_row: usize,
 }
 
 impl Journal {
@@ -89,7 +83,7 @@ impl Journal {
         self.entries.clear();
         self.rows.clear();
         self.buffers.clear();
-        self.meetings = Meetings::default();
+        (self.meetings, self.bytes) = Default::default();
     }
 
     /// Says whether the access has an entry, whose values must follow. Fails for a load of what the same member may
@@ -100,37 +94,44 @@ impl Journal {
         if !self.buffers[number].is_kept {
             return is_load.then_some(false);
         }
-        let ((least, most), members) = (bounds(part), members_in(part.lanes));
+        let entry = Entry {
+            frame: *frame,
+            meetings: std::mem::take(&mut self.meetings),
+            kind: request.kind,
+            size: request.size,
+            element_size: request.memory.size,
+            buffer: number,
+            start: part.start,
+            address: part.address,
+            shares: self.known.split(part, self.threads),
+            first_row: self.rows.len(),
+        };
         let used = &mut self.buffers[number];
         used.is_stored_to |= !is_load;
-        for member in each(if used.is_stored_to { members } else { 0 }) {
-            let (start, stored) = (part.start + u64::from(least[member]), &mut used.stored[member]);
-            let end = part.start + u64::from(most[member]) + u64::from(request.size);
+        for member in each(if used.is_stored_to { entry.shares.members } else { 0 }) {
+            let (span, stored) = (entry.span(member), &mut used.stored[member]);
             if !is_load {
-                *stored = stored.start.min(start)..stored.end.max(end);
-            } else if start < stored.end && stored.start < end {
+                *stored = stored.start.min(span.start)..stored.end.max(span.end);
+            } else if overlap(&span, stored) {
                 return None;
             }
         }
-        let (offsets, meetings) = (self.rows.len(), std::mem::take(&mut self.meetings));
-        let layout = self.add_offsets(part, members, &least);
-        let (frame, lanes, start, values) = (*frame, *part.lanes, part.start, self.rows.len());
-        let buffer = number;
-        self.entries.push(Entry {
-            frame,
-            meetings,
-            is_load,
-            members,
-            buffer,
-            lanes,
-            start,
-            least,
-            most,
-            layout,
-            offsets,
-            values,
-        });
-        (size_of_val(&self.entries[..]) + size_of_val(&self.rows[..]) <= MOST_BYTES).then_some(true)
+        self.bytes += size_of::<Entry>() + entry.shares.bytes();
+        self.entries.push(entry);
+        (self.bytes + size_of_val(&self.rows[..]) <= MOST_BYTES).then_some(true)
+    }
+
+    /// One word of what an entry loads or stores, by thread.
+    #[inline(always)]
+    pub fn values(&self, entry: &Entry, word: usize) -> &[Across<u32>] {
+        &self.rows[entry.first_row + word * self.threads..][..self.threads]
+    }
+
+    /// Whether an earlier member may have stored to what this one loads.
+    #[inline(always)]
+    pub fn may_be_stale(&self, entry: &Entry, member: usize) -> bool {
+        let (used, span) = (&self.buffers[entry.buffer], entry.span(member));
+        used.is_stored_to && used.stored[..member].iter().any(|stored| overlap(&span, stored))
     }
 
     /// Adds one element of what the latest entry loads or stores.
@@ -167,41 +168,6 @@ impl Journal {
         });
         (self.buffers.len() <= MOST_BUFFERS).then(|| self.buffers.len() - 1)
     }
-
-    /// Adds rows for the offsets, unless they have one layout in all members.
-    #[inline(always)]
-    fn add_offsets(&mut self, part: &Part<'_>, members: Members, least: &Across<u32>) -> Option<Arc<Layout>> {
-        let relative = |thread: usize| {
-            let mut offsets = *across(part.offsets.of_warp(thread / 2), thread);
-            offsets.iter_mut().zip(least).for_each(|(offset, &least)| *offset = offset.wrapping_sub(least));
-            offsets
-        };
-        let (offsets, mut is_regular) = (&mut self.offsets, true);
-        offsets.clear();
-        offsets.resize(self.threads.next_multiple_of(32), u32::MAX);
-        for_each_thread(
-            part.lanes,
-            #[inline(always)]
-            |thread, present| match common(&relative(thread), present).filter(|_| present == members) {
-                Some(offset) => offsets[thread] = offset,
-                None => is_regular = false,
-            },
-        );
-        if !is_regular {
-            self.rows.extend((0..self.threads).map(relative));
-            return None;
-        }
-        Some(self.layouts.get(&self.offsets).cloned().unwrap_or_else(|| self.add_layout()))
-    }
-
-    #[cold]
-    fn add_layout(&mut self) -> Arc<Layout> {
-        let lanes = (0..self.threads).filter(|&thread| self.offsets[thread] != u32::MAX).collect();
-        if self.layouts.len() == MOST_LAYOUTS {
-            self.layouts.clear();
-        }
-        self.layouts.entry(self.offsets.clone()).or_insert(Layout::of_active(&lanes, &self.offsets)).clone()
-    }
 }
 
 impl UsedBuffer {
@@ -210,19 +176,16 @@ impl UsedBuffer {
     }
 }
 
-/// The least and the greatest offset in each member.
+impl Entry {
+    /// From a member's first byte to just past its last.
+    #[inline(always)]
+    fn span(&self, member: usize) -> Range<u64> {
+        let [least, most] = [self.shares.least[member], self.shares.most[member]].map(u64::from);
+        self.start + least..self.start + most + u64::from(self.size)
+    }
+}
+
 #[inline(always)]
-fn bounds(part: &Part<'_>) -> (Across<u32>, Across<u32>) {
-    let (mut least, mut most) = ([u32::MAX; MEMBERS], [0; MEMBERS]);
-    for_each_thread(
-        part.lanes,
-        #[inline(always)]
-        |thread, members| {
-            for (member, &offset) in across(part.offsets.of_warp(thread / 2), thread).iter().enumerate() {
-                least[member] = least[member].min(if has(members, member) { offset } else { u32::MAX });
-                most[member] = most[member].max(if has(members, member) { offset } else { 0 });
-            }
-        },
-    );
-    (least, most)
+fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
+    (one.start < other.end) & (other.start < one.end)
 }

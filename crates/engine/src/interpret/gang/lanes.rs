@@ -2,9 +2,12 @@
 //!
 //! So a thread index that is idle costs nothing, and a shared address that depends only on it names one row of words.
 
+use std::ops::Range;
+
 use warpcheck_alu::{Mask, set_bits};
 
 pub(crate) const MEMBERS: usize = 16;
+pub(super) const MOST_THREADS: usize = 1024 / MEMBERS;
 
 /// Some of a gang's members, one bit each.
 pub(super) type Members = u16;
@@ -12,28 +15,26 @@ pub(super) type Members = u16;
 /// A value for each member.
 pub(super) type Across<T> = [T; MEMBERS];
 
-/// The members in which a thread is among `lanes`.
-#[inline(always)]
-pub(super) fn members_of(lanes: &Mask, thread: usize) -> Members {
-    (lanes.word(thread / 2) >> (thread % 2 * MEMBERS)) as Members
-}
-
 /// Visits each thread that is among `lanes` in some member, and those members.
 #[inline(always)]
 pub(super) fn for_each_thread(lanes: &Mask, mut visit: impl FnMut(usize, Members)) {
-    for warp in lanes.warps() {
-        for thread in [2 * warp, 2 * warp + 1] {
-            if members_of(lanes, thread) != 0 {
-                visit(thread, members_of(lanes, thread));
-            }
+    let by_thread: &[Members; MOST_THREADS] = bytemuck::cast_ref(lanes.words());
+    for thread in threads_around(lanes) {
+        if by_thread[thread] != 0 {
+            visit(thread, by_thread[thread]);
         }
     }
+}
+
+#[inline(always)]
+fn threads_around(lanes: &Mask) -> Range<usize> {
+    2 * lanes.warp_bits().trailing_zeros() as usize..MOST_THREADS - 2 * lanes.warp_bits().leading_zeros() as usize
 }
 
 /// The members that have any of `lanes`.
 #[inline(always)]
 pub(super) fn members_in(lanes: &Mask) -> Members {
-    let both = lanes.warps().fold(0, |any, warp| any | lanes.word(warp));
+    let both = lanes.words().iter().fold(0, |any, word| any | word);
     (both | both >> MEMBERS) as Members
 }
 

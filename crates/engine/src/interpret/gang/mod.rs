@@ -4,14 +4,19 @@
 //! memory. What it does to global memory goes into a journal, which is then replayed for one member after another.
 //! At anything unusual the gang is dropped, and its blocks run by themselves as if it had never been.
 
+mod access;
 mod journal;
 mod lanes;
 mod replay;
 mod shared;
+mod shares;
 mod step;
+
+use warpcheck_alu::Row;
 
 use journal::Journal;
 pub(crate) use lanes::MEMBERS;
+use lanes::MOST_THREADS;
 use shared::GangShared;
 
 use super::block::Block;
@@ -21,7 +26,6 @@ use super::launch::LaunchState;
 use crate::config::LaunchConfig;
 use crate::memory::Storage;
 
-const MOST_THREADS: usize = 1024 / MEMBERS;
 /// A gang has these for each member, and should stay in the cache.
 const MOST_SHARED_BYTES: u32 = 16 << 10;
 const MOST_LOCAL_BYTES: u32 = 4 << 10;
@@ -45,6 +49,8 @@ pub(crate) struct GangState {
     coordinates: [[u32; 3]; MEMBERS],
     shared: GangShared,
     journal: Journal,
+    /// Room for the shared addresses of one access.
+    low_halves: Vec<Row>,
 }
 
 impl Gang {

@@ -1,14 +1,13 @@
 //! The shared memory of a gang, with each element of all members side by side.
 //!
-//! Observers never see it. So it fails any access that they might have something to say about: a load of what is not
-//! written, or a use of an element that one thread writes and another uses between two barriers.
+//! Observers never see it. So it fails any access that they might have something to say about: a bad one, a load of
+//! what is not written, or a use of an element that one thread writes and another uses between two barriers.
 
 use std::hint::select_unpredictable;
 
-use warpcheck_alu::{Input, Lane, Row, vectorised};
+use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
 
 use super::lanes::{Across, MEMBERS, Members, across, common, each, for_each_thread, has};
-use crate::interpret::access::Part;
 
 /// A use is a thread or `SEVERAL`, then `STORED`, and above those the phase that it was in.
 const SEVERAL: u32 = 0x7f;
@@ -24,8 +23,8 @@ pub(super) struct GangShared {
 
 #[derive(Clone, Default)]
 struct Array {
-    /// Bytes in an element, as a power of two up to a word. The first access sets it.
-    grain: Option<u32>,
+    /// Bytes in an element: as in the first access, up to a word.
+    grain: u32,
     elements: Vec<Element>,
     /// By element, in this run.
     written: Vec<Members>,
@@ -38,14 +37,18 @@ struct Element {
     uses: Across<u32>,
 }
 
-/// The values of 1, 2, 4 or 8 bytes that lie `skip` bytes into each lane's access.
+/// An access to a value of `size` bytes for each lane, at `origin + index * scale` in an array of `len` bytes.
+#[derive(Clone, Copy)]
 pub(super) struct SharedAccess<'a> {
-    pub part: &'a Part<'a>,
+    pub lanes: &'a Mask,
     pub array: usize,
-    pub skip: u32,
+    pub len: u32,
+    pub indices: Input<'a>,
+    pub scale: u32,
+    pub origin: u32,
     pub size: u32,
-    /// It is a load that no store can race with.
-    pub is_quiet: bool,
+    /// The bits that must be clear in each offset.
+    pub alignment: u32,
 }
 
 impl GangShared {
@@ -83,61 +86,83 @@ impl GangShared {
 }
 
 impl Array {
-    /// Makes room for the access, if it is of whole elements.
+    /// Fails unless the access is of whole elements.
     #[inline(always)]
     fn fit(&mut self, access: &SharedAccess<'_>) -> Option<&mut Self> {
-        let (grain, part) = (access.size.min(4).trailing_zeros(), access.part);
-        let end = (part.start as usize + (part.highest + access.skip + access.size) as usize) >> grain;
-        if end > self.written.len() {
-            self.elements.resize(end, Element::default());
-            self.written.resize(end, 0);
+        if self.elements.is_empty() {
+            self.make(access.size.min(4), access.len);
         }
-        (*self.grain.get_or_insert(grain) == grain).then_some(self)
+        (self.grain == access.size.min(4)).then_some(self)
     }
 
-    /// Notes the uses of one element for each lane, and gives `transfer` the thread, the members and the element.
+    #[cold]
+    fn make(&mut self, grain: u32, len: u32) {
+        let count = (len / grain) as usize;
+        *self = Self { grain, elements: vec![Element::default(); count], written: vec![0; count] };
+    }
+
+    /// Notes the use of one element by each lane, and gives `transfer` the thread, the members and the element.
     /// `word` counts the words of a wider value.
     #[inline(always)]
     fn visit<const STORES: bool>(
         &mut self,
         access: &SharedAccess<'_>,
-        word: usize,
+        word: u32,
         phases: &Across<u32>,
         mut transfer: impl FnMut(usize, Reached, &mut Across<u32>),
     ) -> Option<()> {
-        let (grain, part) = (self.grain?, access.part);
-        let index = |offset: u32| ((part.start as usize + (offset + access.skip) as usize) >> grain) + word;
-        let (mut unwritten, mut conflicts) = (0, [0; MEMBERS]);
-        let mut note_written = |written: &mut Members, members: Members| match STORES {
-            true => *written |= members,
-            false => unwritten |= members & !*written,
+        let (SharedAccess { lanes, indices, scale, origin, alignment, .. }, shift) =
+            (*access, self.grain.trailing_zeros());
+        let (elements, phases) = (&mut self.elements[..], *phases);
+        let written = &mut self.written[..elements.len()];
+        let (mut faults, mut worst) = (0, [0; MEMBERS]);
+        let mut reach = |index: u32, members: Members| {
+            let offset = origin.wrapping_add(index.wrapping_mul(scale));
+            let element = (offset >> shift) as usize + word as usize;
+            let written = written.get_mut(element);
+            faults |= offset & alignment | u32::from(written.is_none());
+            match (written?, STORES) {
+                (written, true) => *written |= members,
+                (written, false) => faults |= u32::from(members & !*written),
+            }
+            Some(element)
         };
+        let mut has_conflict = false;
         for_each_thread(
-            part.lanes,
+            lanes,
             #[inline(always)]
             |thread, members| {
-                let offsets = across(part.offsets.of_warp(thread / 2), thread);
+                let indices = across(indices.warp::<u32>(thread / 2), thread);
                 let after = |old, member: usize| add_use(old, phases[member] | thread as u32, STORES);
-                if let Some(offset) = common(offsets, members) {
-                    let Element { values, uses } = &mut self.elements[index(offset)];
-                    for member in 0..if access.is_quiet { 0 } else { MEMBERS } {
-                        uses[member] =
-                            select_unpredictable(has(members, member), after(uses[member], member), uses[member]);
-                        conflicts[member] |= u32::from(has(members, member) & is_conflict(uses[member]));
+                if let Some(index) = common(indices, members) {
+                    let Some(Element { values, uses }) = reach(index, members).map(|it| &mut elements[it]) else {
+                        return;
+                    };
+                    for member in 0..MEMBERS {
+                        let new = after(uses[member], member);
+                        uses[member] = select_unpredictable(has(members, member), new, uses[member]);
+                        worst[member] = worst[member].max(uses[member] % PHASE);
                     }
-                    note_written(&mut self.written[index(offset)], members);
                     return transfer(thread, Reached::Row(members), values);
                 }
                 for member in each(members) {
-                    let Element { values, uses } = &mut self.elements[index(offsets[member])];
+                    let Some(Element { values, uses }) =
+                        reach(indices[member], 1 << member).map(|it| &mut elements[it])
+                    else {
+                        return;
+                    };
                     uses[member] = after(uses[member], member);
-                    conflicts[0] |= u32::from(is_conflict(uses[member]));
-                    note_written(&mut self.written[index(offsets[member])], 1 << member);
+                    has_conflict |= uses[member] % PHASE == STORED | SEVERAL;
                     transfer(thread, Reached::One(member), values);
                 }
             },
         );
-        (unwritten == 0 && conflicts == [0; MEMBERS]).then_some(())
+        if has_conflict || worst.into_iter().fold(0, u32::max) == STORED | SEVERAL {
+            // Later gangs would meet the same use again.
+            self.elements.clear();
+            return None;
+        }
+        (faults == 0).then_some(())
     }
 }
 
@@ -156,15 +181,10 @@ fn add_use(old: u32, own: u32, stores: bool) -> u32 {
     select_unpredictable(old ^ own < PHASE, same_phase, own) | if stores { STORED } else { 0 }
 }
 
-#[inline(always)]
-fn is_conflict(uses: u32) -> bool {
-    uses % PHASE == STORED | SEVERAL
-}
-
 vectorised! {
     fn load[L: Lane](array: &mut Array, access: &SharedAccess<'_>, phases: &Across<u32>, into: &mut [L]) -> Option<()> {
         let into = into.as_chunks_mut::<MEMBERS>().0;
-        for word in 0..size_of::<L>() / 4 {
+        for word in 0..size_of::<L>() as u32 / 4 {
             let put = |lane: &mut L, value: u32| {
                 *lane = L::truncate(if word == 0 { value.into() } else { (*lane).into() | u64::from(value) << 32 });
             };
@@ -179,15 +199,19 @@ vectorised! {
 
 vectorised! {
     fn store[L: Lane](array: &mut Array, access: &SharedAccess<'_>, phases: &Across<u32>, from: Input<'_>) -> Option<()> {
-        let bits = u32::MAX >> (32 - 8 * access.size.min(4));
-        for word in 0..size_of::<L>() / 4 {
+        let bits = u32::MAX >> (32 - 8 * array.grain);
+        for word in 0..size_of::<L>() as u32 / 4 {
             array.visit::<true>(access, word, phases, #[inline(always)] |thread, reached, values| {
-                let new = across(from.warp::<L>(thread / 2), thread);
+                let new = *across(from.warp::<L>(thread / 2), thread);
                 let new = |member: usize| (new[member].into() >> (32 * word)) as u32 & bits;
                 match reached {
-                    Reached::Row(members) => (0..MEMBERS).for_each(|member| {
-                        values[member] = select_unpredictable(has(members, member), new(member), values[member]);
-                    }),
+                    Reached::Row(members) => {
+                        let mut blended = *values;
+                        for (member, value) in blended.iter_mut().enumerate() {
+                            *value = select_unpredictable(has(members, member), new(member), *value);
+                        }
+                        *values = blended;
+                    }
                     Reached::One(member) => values[member] = new(member),
                 }
             })?;

@@ -1,17 +1,16 @@
 //! The instructions that mean something else in a gang than in one block. Any that it cannot run abandons it.
 
-use warpcheck_alu::{Mask, vectorised};
+use warpcheck_alu::Mask;
 use warpcheck_ptx::Space;
 
 use super::GangState;
 use super::lanes::{MEMBERS, Members, across, for_each_thread, members_in};
-use super::shared::SharedAccess;
 use crate::config::coordinates;
-use crate::interpret::access::{Indexed, MemoryObject, Part, Request};
+use crate::interpret::access::Indexed;
 use crate::interpret::block::{Frame, Group};
 use crate::interpret::interpreter::{Interpreter, Step};
 use crate::interpret::warp::{Route, shuffle_width};
-use crate::ir::{AccessKind, Callee, Op, Shuffle, Source, Special, WarpOp};
+use crate::ir::{Callee, Op, Shuffle, Source, Special, WarpOp};
 use crate::values::ValueShape;
 
 impl Interpreter<'_> {
@@ -37,59 +36,11 @@ impl Interpreter<'_> {
         true
     }
 
-    /// Says whether it has made the access.
     #[inline(always)]
-    pub fn access_in_gang(&mut self, step: &Step<'_>, frame: &Frame, address: &Indexed) -> bool {
-        self.in_gang(|this, gang| access(this, gang, step, frame, address));
-        !self.block.is_abandoned
-    }
-
-    #[inline(always)]
-    fn in_gang(&mut self, run: impl FnOnce(&mut Self, &mut GangState) -> Option<()>) {
+    pub(super) fn in_gang(&mut self, run: impl FnOnce(&mut Self, &mut GangState) -> Option<()>) {
         let Some(mut gang) = self.block.gang.take() else { return };
         self.block.is_abandoned |= run(self, &mut gang).is_none();
         self.block.gang = Some(gang);
-    }
-
-    #[inline(always)]
-    fn access_part_in_gang(
-        &mut self,
-        gang: &mut GangState,
-        (step, frame): (&Step<'_>, &Frame),
-        request: Request<'_>,
-        part: &Part<'_>,
-    ) -> Option<()> {
-        let (instruction, size) = (step.instruction, request.memory.size);
-        let (is_load, is_wide) = (request.kind == AccessKind::Read, size == 8);
-        match *part.object {
-            MemoryObject::Local(_) | MemoryObject::Parameters => self.access_part(step, part),
-            MemoryObject::Shared(_) if request.kind == AccessKind::Atomic => return None,
-            MemoryObject::Shared(array) => {
-                let (registers, patterns) = (&mut self.block.registers, &self.caches.patterns);
-                let is_quiet = is_load && request.memory.is_quiet;
-                let at = |element| SharedAccess { part, array, skip: element * size, size, is_quiet };
-                for (element, &output) in (0..).zip(&instruction.outputs) {
-                    gang.shared.load(&at(element), registers.scratch(is_wide))?;
-                    registers.commit(output, step.lanes, patterns);
-                }
-                for (element, &value) in (0..).zip(&instruction.inputs[1..]) {
-                    registers.prepare(0, value, is_wide, patterns);
-                    gang.shared.store(&at(element), registers.input(0, value))?;
-                }
-            }
-            MemoryObject::Global(ref buffer) => {
-                let is_kept = gang.journal.add(frame, request, buffer, part)?;
-                if is_load {
-                    self.access_part(step, part);
-                }
-                let loaded = instruction.outputs.iter().filter(|_| is_load && is_kept).map(|&it| Source::Register(it));
-                for value in loaded.chain(instruction.inputs[1..].iter().copied().filter(|it| it.slot().is_some())) {
-                    self.block.registers.prepare(0, value, is_wide, &self.caches.patterns);
-                    gang.journal.add_values(self.block.registers.input(0, value), is_wide);
-                }
-            }
-        }
-        Some(())
     }
 
     #[inline(never)]
@@ -171,25 +122,5 @@ impl Interpreter<'_> {
             registers.set_each(is_in_range, lanes, patterns, |lane| route.are_in_range[lane / MEMBERS % 32].into());
         }
         Some(())
-    }
-}
-
-vectorised! {
-    /// An atomic can be put off as a store can, if nobody looks at its result.
-    fn access(interpreter: &mut Interpreter<'_>, gang: &mut GangState, step: &Step<'_>, frame: &Frame, address: &Indexed) -> Option<()> {
-        let request = Request::of_access(*step)?;
-        let (strength, registers) = (request.memory.strength, &interpreter.block.registers);
-        let is_plain = match request.kind {
-            AccessKind::Atomic => !strength.is_observed && request.size <= 8,
-            _ => strength.scope.is_none() && !strength.is_async,
-        };
-        let is_defined = |&value: &Source| registers.undefined_lanes(value, step.lanes).is_none();
-        let mut made = None;
-        if is_plain && step.instruction.inputs[1..].iter().all(is_defined) {
-            interpreter.as_one_part(request, address, #[inline(always)] |interpreter, part| {
-                made = interpreter.access_part_in_gang(gang, (step, frame), request, part);
-            });
-        }
-        made
     }
 }

@@ -4,6 +4,7 @@ mod buffer;
 mod cell;
 mod cells;
 mod deferred;
+mod log;
 mod marks;
 mod slots;
 mod summary;
@@ -21,7 +22,8 @@ use warpcheck_engine::{Access, AccessKind, DeviceState, Kernel, LaunchConfig, Sp
 use super::check::AccessCheck;
 use super::quota::Pool;
 use buffer::BufferShadow;
-use deferred::{Deferral, Log};
+use deferred::Deferral;
+use log::Log;
 use marks::{KindCache, Kinds, MarkFactory};
 
 /// The histories of all the buffers that a launch uses.

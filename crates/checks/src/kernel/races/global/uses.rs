@@ -88,6 +88,7 @@ impl Uses {
 
     /// Returns how many bytes are new to the launch, or nothing if one thread may write an element that another uses.
     /// `reach` is that of the access's layout, if it has one.
+    #[inline(always)]
     pub fn add(&self, access: &Logged<'_>, reach: &[Reach], kind: Use) -> Option<usize> {
         if kind == Use::Read && !self.is_read.load(SeqCst) {
             self.is_read.store(true, SeqCst);

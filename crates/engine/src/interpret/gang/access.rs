@@ -1,0 +1,122 @@
+//! The loads, stores and atomics of a gang.
+
+use smallvec::SmallVec;
+use warpcheck_alu::{Input, Row, vectorised};
+use warpcheck_ptx::Space;
+
+use super::GangState;
+use super::shared::SharedAccess;
+use crate::interpret::access::{Indexed, MemoryObject, Part, Request};
+use crate::interpret::block::Frame;
+use crate::interpret::interpreter::{Interpreter, Step};
+use crate::ir::{AccessKind, LONGEST_VECTOR, Source, is_wide};
+use crate::memory::window;
+use crate::values::Rows;
+
+impl Interpreter<'_> {
+    /// Says whether it has made the access.
+    #[inline(always)]
+    pub fn access_in_gang(&mut self, step: &Step<'_>, frame: &Frame, address: &Indexed) -> bool {
+        self.in_gang(|this, gang| access(this, gang, step, frame, address));
+        !self.block.is_abandoned
+    }
+
+    /// Only the low half of an address matters here.
+    #[inline(always)]
+    fn access_shared(
+        &mut self,
+        gang: &mut GangState,
+        step: &Step<'_>,
+        request: Request<'_>,
+        at: &Indexed,
+    ) -> Option<()> {
+        let (registers, patterns, size) = (&mut self.block.registers, &self.caches.patterns, request.memory.size);
+        let origin = (at.base as u32).wrapping_add(request.memory.offset as u32);
+        let first = registers.lane(at.index, step.lanes.first_lane()?, patterns) as u32;
+        let array = window::shared_array(origin.wrapping_add(first.wrapping_mul(at.scale)).into());
+        let memory = self.block.shared.get(array).filter(|_| request.kind != AccessKind::Atomic)?;
+        let (origin, len) = (origin.wrapping_sub(memory.base as u32), memory.len() as u32);
+
+        let mut results = SmallVec::<[Rows; LONGEST_VECTOR]>::new();
+        step.instruction.outputs.iter().for_each(|_| results.push(registers.blank(size == 8)));
+        let values = &step.instruction.inputs[1..];
+        values
+            .iter()
+            .enumerate()
+            .for_each(|(position, &value)| registers.prepare(position, value, size == 8, patterns));
+        let wide = at.index.slot().is_some_and(is_wide);
+        registers.prepare(LONGEST_VECTOR, at.index, wide, patterns);
+        let mut indices = registers.input(LONGEST_VECTOR, at.index);
+        if wide {
+            gang.low_halves.resize(self.launch.config.threads().div_ceil(32), Row::default());
+            for warp in step.lanes.warps() {
+                gang.low_halves[warp].0 = indices.warp::<u64>(warp).map(|index| index as u32);
+            }
+            indices = Input::by_lane(&gang.low_halves);
+        }
+        let (lanes, scale, alignment) = (step.lanes, at.scale, request.size - 1);
+        let mut access = SharedAccess { lanes, array, len, indices, scale, origin, size, alignment };
+        for position in 0..results.len() + values.len() {
+            match results.get_mut(position) {
+                Some(into) => gang.shared.load(&access, into)?,
+                None => gang.shared.store(&access, registers.input(position, values[position]))?,
+            }
+            (access.origin, access.alignment) = (access.origin.wrapping_add(size), 0);
+        }
+        for (&output, rows) in step.instruction.outputs.iter().zip(&mut results) {
+            registers.set_rows(output, std::mem::take(rows), step.lanes, patterns);
+        }
+        Some(())
+    }
+
+    /// For any object but a shared array.
+    #[inline(always)]
+    fn access_object(
+        &mut self,
+        gang: &mut GangState,
+        (step, frame): (&Step<'_>, &Frame),
+        request: Request<'_>,
+        part: &Part<'_>,
+    ) -> Option<()> {
+        let MemoryObject::Global(buffer) = part.object else {
+            self.access_part(step, part);
+            return Some(());
+        };
+        let (is_kept, is_load) = (gang.journal.add(frame, request, buffer, part)?, request.kind == AccessKind::Read);
+        if is_load {
+            self.access_part(step, part);
+        }
+        let (instruction, is_wide) = (step.instruction, request.memory.size == 8);
+        let loaded = instruction.outputs.iter().filter(|_| is_load && is_kept).copied();
+        for value in loaded.chain(instruction.inputs[1..].iter().filter_map(|it| it.slot())).map(Source::Register) {
+            self.block.registers.prepare(0, value, is_wide, &self.caches.patterns);
+            gang.journal.add_values(self.block.registers.input(0, value), is_wide);
+        }
+        Some(())
+    }
+}
+
+vectorised! {
+    fn access(interpreter: &mut Interpreter<'_>, gang: &mut GangState, step: &Step<'_>, frame: &Frame, at: &Indexed) -> Option<()> {
+        let request = Request::of_access(*step)?;
+        let (strength, registers) = (request.memory.strength, &interpreter.block.registers);
+        // An atomic can be put off as a store can, if nobody looks at its result.
+        let is_plain = match request.kind {
+            AccessKind::Atomic => !strength.is_observed && request.size <= 8,
+            _ => strength.scope.is_none() && !strength.is_async,
+        };
+        let is_defined = |value: &Source| registers.undefined_lanes(*value, step.lanes).is_none();
+        if !(is_plain && is_defined(&at.index) && step.instruction.inputs[1..].iter().all(is_defined)) {
+            return None;
+        }
+        let mut is_shared = request.memory.space == Some(Space::Shared);
+        let mut made = None;
+        if !is_shared {
+            interpreter.as_one_part(request, at, #[inline(always)] |interpreter, part| match part.object {
+                MemoryObject::Shared(_) => is_shared = true,
+                _ => made = interpreter.access_object(gang, (step, frame), request, part),
+            });
+        }
+        if is_shared { interpreter.access_shared(gang, step, request, at) } else { made }
+    }
+}
