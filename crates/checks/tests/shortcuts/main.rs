@@ -1,139 +1,65 @@
 //! Holds the engine's shortcuts to its plain way of running, on generated kernels.
 //!
-//! A launch with a probe interprets each instruction by itself, with no trace and no packed loops. With and without one, the findings,
-//! the results and the counts of lines must be the same. Set `WARPCHECK_KERNELS` to try more kernels.
+//! A launch with a probe interprets each instruction by itself, with no gang, no trace and no packed loops. With and
+//! without one, the findings, the results and the counts of lines must be the same. Set `WARPCHECK_KERNELS` to try more.
 
-mod generate;
+mod orderly;
+mod run;
+mod unruly;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use fastrand::Rng;
+use warpcheck_engine::memory::ByteState;
 
-use parking_lot::Mutex;
-use warpcheck_checks::kernel::{KernelChecks, RaceLimits};
-use warpcheck_engine::memory::{Buffer, ByteState, MemoryKind, Origin};
-use warpcheck_engine::{
-    Access, AccessKind, BlockObserver, DeviceState, Launch, LaunchConfig, Limits, Observer, Outcome, Probe, Program,
-    Tally, Target,
-};
-use warpcheck_report::{Place, Record, Reporter, Sink, Skip};
-
-const BYTES: u64 = generate::WORDS as u64 * 4;
-const BLOCKS: u32 = 24;
+use run::{BLOCKS, Job, Rig};
 
 #[test]
 fn shortcuts_change_no_finding_and_no_result() {
-    let kernels = std::env::var("WARPCHECK_KERNELS").map_or(150, |count| count.parse().unwrap());
-    let device = DeviceState::new(Limits::default()).unwrap();
-    let buffers = [(); 2].map(|()| device.memory.allocate(BYTES, MemoryKind::Device, Origin::default()).unwrap());
+    let (rig, kernels) = (Rig::new(unruly::BYTES), kernels());
     let (mut faulty, mut traced) = (0, 0);
     for seed in 0..kernels {
-        let mut random = fastrand::Rng::with_seed(seed);
+        let mut random = Rng::with_seed(seed);
         let threads = random.choice([16, 32, 64, 70]).unwrap();
-        let ptx = generate::kernel(&mut random, threads);
-        buffers[0].write(0, &Vec::from_iter((0..BYTES).map(|_| random.u8(..))));
-        // Only a late block reads these, and so meets undefined values that the recorded one did not.
-        let unset = u64::from(threads * 4 * (BLOCKS - 2));
-        buffers[0].set_state(unset..unset + random.choice([0, 0, 4, 40]).unwrap(), ByteState::Undefined);
-
-        let [(fast, fast_stores), (plain, plain_stores)] =
-            [false, true].map(|is_plain| run(&device, &ptx, threads, &buffers, is_plain));
-        let context = format!("seed {seed}, {threads} threads:\n{ptx}");
-        assert_eq!(fast.findings, plain.findings, "{context}");
-        assert!(fast == plain, "the results or the counts differ with {context}");
-        faulty += u64::from(!plain.findings.is_empty());
+        let ptx = unruly::kernel(&mut random, threads);
+        let job = Job { grid: [BLOCKS, 1, 1], block: [threads, 1, 1], is_counted: seed % 3 != 0 };
+        let (has_findings, [fast_stores, plain_stores]) = compare(&rig, &ptx, &job, &mut random, &[0, 0, 4, 40]);
+        faulty += u64::from(has_findings);
         traced += u64::from(fast_stores < plain_stores);
     }
     assert!((kernels / 5..kernels * 9 / 10).contains(&faulty), "{faulty} of {kernels} kernels have findings");
-    assert!(traced > kernels / 2, "a trace hid stores in only {traced} of {kernels} kernels");
+    assert!(traced > kernels / 2, "a shortcut hid stores in only {traced} of {kernels} kernels");
 }
 
-#[derive(PartialEq)]
-struct Results {
-    findings: BTreeSet<String>,
-    bytes: Vec<u8>,
-    states: Vec<(std::ops::Range<u64>, ByteState)>,
-    tally: Tally,
-}
-
-/// Launches the kernel twice, with another number each time. It also counts the shared stores that observers see.
-fn run(
-    device: &Arc<DeviceState>,
-    ptx: &str,
-    threads: u32,
-    buffers: &[Arc<Buffer>; 2],
-    is_plain: bool,
-) -> (Results, u64) {
-    let program = Program::link(vec![Arc::new(warpcheck_ptx::parse(ptx).unwrap())], device).unwrap();
-    let (kernel, findings, stores) = (
-        program.kernel("generated").unwrap(),
-        Findings::default(),
-        Stores { count: Arc::default(), wants_reads: is_plain },
-    );
-    buffers[1].fill(0..BYTES, &[0]);
-    for number in [3, 6] {
-        let parameters = [buffers[0].allocation.base, buffers[1].allocation.base, number].map(u64::to_le_bytes);
-        let config = LaunchConfig::plain(BLOCKS, [threads, 1, 1], parameters.concat(), 0);
-        let (place, reporter) = (Place::Device(Vec::new()), Arc::new(Reporter::new(Box::new(findings.clone()))));
-        let checks = KernelChecks::new(
-            device,
-            kernel.clone(),
-            &config,
-            place,
-            (Skip::default(), RaceLimits::default()),
-            reporter,
-            Arc::default(),
-        );
-        let mut launch = Launch::new(device.clone(), kernel.clone(), config, vec![checks, Arc::new(stores.clone())]);
-        launch.count_instructions();
-        if is_plain {
-            launch.probe_with(Arc::new(Mutex::new(IdleProbe)));
-        }
-        assert_eq!(launch.finish_within(1000), Some(Outcome::Completed), "{ptx}");
+#[test]
+fn gangs_change_no_finding_and_no_result() {
+    let (rig, kernels) = (Rig::new(orderly::BYTES), kernels());
+    let (mut faulty, mut ganged) = (0, 0);
+    for seed in 0..kernels {
+        let mut random = Rng::with_seed(seed);
+        let block = random.choice([[1, 1, 1], [7, 1, 1], [4, 4, 1], [32, 1, 1], [11, 3, 1], [8, 8, 1]]).unwrap();
+        let grid = random.choice([[BLOCKS, 1, 1], [1, BLOCKS, 1], [6, BLOCKS / 6, 1]]).unwrap();
+        let (ptx, job) = (orderly::kernel(&mut random, block[0] * block[1]), Job { grid, block, is_counted: false });
+        let (has_findings, [fast_stores, plain_stores]) = compare(&rig, &ptx, &job, &mut random, &[0, 0, 0, 0, 0, 4]);
+        faulty += u64::from(has_findings);
+        // A trace would have let the first blocks' stores be seen.
+        ganged += u64::from(fast_stores == 0 && plain_stores > 0);
     }
-    let mut bytes = vec![0; BYTES as usize];
-    buffers[1].read(0, &mut bytes);
-    let (findings, tally) = (findings.0.lock().clone(), kernel.tally.lock().clone());
-    (Results { findings, bytes, states: buffers[1].states(0..BYTES).collect(), tally }, stores.count.load(Relaxed))
+    assert!((kernels / 10..kernels / 2).contains(&faulty), "{faulty} of {kernels} kernels have findings");
+    assert!(ganged > kernels / 4, "gangs ran all the blocks of only {ganged} of {kernels} kernels");
 }
 
-struct IdleProbe;
-
-impl Probe for IdleProbe {}
-
-#[derive(Clone, Default)]
-struct Findings(Arc<Mutex<BTreeSet<String>>>);
-
-impl Sink for Findings {
-    fn write(&self, record: Record) {
-        if let Record::Finding { finding, .. } = record {
-            self.0.lock().insert(format!("{finding:?}"));
-        }
-    }
+fn kernels() -> u64 {
+    std::env::var("WARPCHECK_KERNELS").map_or(150, |count| count.parse().unwrap())
 }
 
-/// Counts stores to shared memory. If it wants reads, those cannot take a shortcut either.
-#[derive(Clone)]
-struct Stores {
-    count: Arc<AtomicU64>,
-    wants_reads: bool,
-}
-
-impl Observer for Stores {
-    fn watch_blocks(self: Arc<Self>) -> Box<dyn BlockObserver> {
-        Box::new(Self::clone(&self))
-    }
-}
-
-impl BlockObserver for Stores {
-    fn access(&mut self, access: &Access<'_>) {
-        if let (Target::Shared(_), AccessKind::Write) = (access.target, access.kind) {
-            self.count.fetch_add(1, Relaxed);
-        }
-    }
-
-    fn ignores_plain_reads(&mut self, _: Target<'_>, _: bool) -> bool {
-        !self.wants_reads
-    }
+/// Says whether the kernel has findings, and how many shared stores were seen with and without shortcuts.
+/// One of `unset` is the number of the input's bytes that have no value.
+fn compare(rig: &Rig, ptx: &str, job: &Job, random: &mut Rng, unset: &[u64]) -> (bool, [u64; 2]) {
+    rig.input.write(0, &Vec::from_iter((0..rig.input.allocation.len).map(|_| random.u8(..))));
+    // Only a late block reads these, and so meets undefined values that the earlier ones did not.
+    let late = u64::from(job.block[0] * job.block[1] * 4 * (BLOCKS - 2));
+    rig.input.set_state(late..late + random.choice(unset).unwrap(), ByteState::Undefined);
+    let [(fast, fast_stores), (plain, plain_stores)] = [false, true].map(|is_plain| rig.run(ptx, job, is_plain));
+    assert_eq!(fast.findings, plain.findings, "{job:?}:\n{ptx}");
+    assert!(fast == plain, "the results or the counts differ with {job:?}:\n{ptx}");
+    (!plain.findings.is_empty(), [fast_stores, plain_stores])
 }

@@ -3,7 +3,8 @@
 use fastrand::Rng;
 
 /// The words in the input, in the output, and in the shared array.
-pub const WORDS: u32 = 4096;
+const WORDS: u32 = 4096;
+pub const BYTES: u32 = WORDS * 4;
 const LOCAL_WORDS: u32 = 8;
 /// The first three come from the thread's index and a parameter, the next from the block's, and the rest from memory.
 const VARIABLES: u32 = 7;

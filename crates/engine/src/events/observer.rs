@@ -31,6 +31,7 @@ pub trait BlockObserver: Send {
     fn end(&mut self) {}
 
     /// A valid access to global or shared memory. A store is seen before it lands; a load or an atomic, after.
+    /// A block that has run in a gang shows its accesses when they are replayed.
     fn access(&mut self, access: &Access<'_>);
 
     /// As `access`, for a part of what threads have started in bulk. Its lanes only number its pieces, and it is
@@ -122,6 +123,8 @@ pub enum Synchronisation<'a> {
         lanes: &'a Mask,
         is_whole: bool,
     },
+    /// So many meetings have passed that order nothing which the next one does not.
+    Untold(u32),
     /// Within each warp, these lanes have shuffled or voted. It is told only in a kernel that has fences.
     Exchange(&'a Mask),
     Fence {

@@ -1,17 +1,18 @@
 //! The loads, stores and atomics of a gang.
 
 use smallvec::SmallVec;
-use warpcheck_alu::{Input, Row, vectorised};
+use warpcheck_alu::{Input, Mask, Row, vectorised};
 use warpcheck_ptx::Space;
 
 use super::GangState;
-use super::shared::SharedAccess;
+use super::lanes::{MEMBERS, MOST_THREADS};
+use super::shared::{Indices, SharedAccess};
 use crate::interpret::access::{Indexed, MemoryObject, Part, Request};
 use crate::interpret::block::Frame;
 use crate::interpret::interpreter::{Interpreter, Step};
 use crate::ir::{AccessKind, LONGEST_VECTOR, Source, is_wide};
 use crate::memory::window;
-use crate::values::Rows;
+use crate::values::{Registers, Rows};
 
 impl Interpreter<'_> {
     /// Says whether it has made the access.
@@ -44,16 +45,18 @@ impl Interpreter<'_> {
             .iter()
             .enumerate()
             .for_each(|(position, &value)| registers.prepare(position, value, size == 8, patterns));
-        let wide = at.index.slot().is_some_and(is_wide);
-        registers.prepare(LONGEST_VECTOR, at.index, wide, patterns);
-        let mut indices = registers.input(LONGEST_VECTOR, at.index);
-        if wide {
-            gang.low_halves.resize(self.launch.config.threads().div_ceil(32), Row::default());
-            for warp in step.lanes.warps() {
-                gang.low_halves[warp].0 = indices.warp::<u64>(warp).map(|index| index as u32);
-            }
-            indices = Input::by_lane(&gang.low_halves);
+        let threads = self.launch.config.threads() / MEMBERS;
+        let by_thread =
+            registers.shape(at.index).and_then(|it| Some((it.base, gang.patterns.get(it.pattern, patterns, threads)?)));
+        if by_thread.is_none() {
+            registers.prepare(LONGEST_VECTOR, at.index, at.index.slot().is_some_and(is_wide), patterns);
         }
+        let (indices, origin) = match by_thread {
+            Some((base, indices)) => {
+                (Indices::ByThread(indices), origin.wrapping_add((base as u32).wrapping_mul(at.scale)))
+            }
+            None => (Indices::ByLane(low_halves(registers, at.index, step.lanes, &mut gang.low_halves)), origin),
+        };
         let (lanes, scale, alignment) = (step.lanes, at.scale, request.size - 1);
         let mut access = SharedAccess { lanes, array, len, indices, scale, origin, size, alignment };
         for position in 0..results.len() + values.len() {
@@ -94,6 +97,20 @@ impl Interpreter<'_> {
         }
         Some(())
     }
+}
+
+/// Of an index that has been prepared. `room` is used if it is wide.
+#[inline(always)]
+fn low_halves<'a>(registers: &'a Registers, index: Source, lanes: &Mask, room: &'a mut Vec<Row>) -> Input<'a> {
+    let indices = registers.input(LONGEST_VECTOR, index);
+    if !index.slot().is_some_and(is_wide) {
+        return indices;
+    }
+    room.resize(MOST_THREADS / 2, Row::default());
+    for warp in lanes.warps() {
+        room[warp].0 = indices.warp::<u64>(warp).map(|index| index as u32);
+    }
+    Input::by_lane(room)
 }
 
 vectorised! {

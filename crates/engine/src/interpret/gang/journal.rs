@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use warpcheck_alu::Input;
 
-use super::lanes::{Across, Members, across, each};
+use super::lanes::{Across, MEMBERS, Members, across, each, has};
 use super::shares::{KnownShares, Shares};
 use crate::events::{BlockObserver, Target};
 use crate::interpret::access::{EVERY_OBSERVER, MemoryObject, Part, Request, watchers_of};
@@ -25,7 +25,7 @@ pub(super) struct Journal {
     rows: Vec<Across<u32>>,
     pub buffers: Vec<UsedBuffer>,
     /// Since the latest entry.
-    pub meetings: Meetings,
+    pub meetings: Option<Box<Meetings>>,
     /// Those of the real block, which are only asked what they want to see.
     pub observers: Vec<Box<dyn BlockObserver>>,
     threads: usize,
@@ -36,11 +36,28 @@ pub(super) struct Journal {
     bytes: usize,
 }
 
-/// The members whose threads have all met, as a block or as a warp.
+/// How often the threads of each member have all met.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Meetings {
-    pub block: Members,
-    pub warp: Members,
+    /// Up to and with the latest time that they did as a block.
+    pub until_block: Across<u32>,
+    /// Since then, as a warp.
+    pub as_warp: Across<u32>,
+}
+
+impl Meetings {
+    #[inline(always)]
+    pub fn add_of_block(&mut self, members: Members) {
+        for member in 0..MEMBERS {
+            let moved = if has(members, member) { self.as_warp[member] } else { 0 };
+            self.until_block[member] += moved + u32::from(has(members, member));
+            self.as_warp[member] -= moved;
+        }
+    }
+
+    pub fn add_of_warp(&mut self, members: Members) {
+        each(members).for_each(|member| self.as_warp[member] += 1);
+    }
 }
 
 pub(super) struct UsedBuffer {
@@ -58,8 +75,8 @@ pub(super) struct UsedBuffer {
 pub(super) struct Entry {
     /// Where its instruction is.
     pub frame: Frame,
-    /// Those since the entry before.
-    pub meetings: Meetings,
+    /// Those since the entry before, if there were any.
+    pub meetings: Option<Box<Meetings>>,
     pub kind: AccessKind,
     /// Bytes for each lane, and in each element of those.
     pub size: u32,
@@ -96,7 +113,7 @@ impl Journal {
         }
         let entry = Entry {
             frame: *frame,
-            meetings: std::mem::take(&mut self.meetings),
+            meetings: self.meetings.take(),
             kind: request.kind,
             size: request.size,
             element_size: request.memory.size,
@@ -116,7 +133,7 @@ impl Journal {
                 return None;
             }
         }
-        self.bytes += size_of::<Entry>() + entry.shares.bytes();
+        self.bytes += size_of::<Entry>() + size_of::<Meetings>() + entry.shares.bytes();
         self.entries.push(entry);
         (self.bytes + size_of_val(&self.rows[..]) <= MOST_BYTES).then_some(true)
     }

@@ -2,9 +2,12 @@
 //!
 //! So a thread index that is idle costs nothing, and a shared address that depends only on it names one row of words.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use warpcheck_alu::{Mask, set_bits};
+
+use crate::values::Patterns;
 
 pub(crate) const MEMBERS: usize = 16;
 pub(super) const MOST_THREADS: usize = 1024 / MEMBERS;
@@ -14,6 +17,25 @@ pub(super) type Members = u16;
 
 /// A value for each member.
 pub(super) type Across<T> = [T; MEMBERS];
+
+/// By pattern, once it has been studied: its value for each thread, if that is the same in every member.
+#[derive(Default)]
+pub(super) struct ThreadPatterns(Vec<OnceCell<Option<Box<[u32; MOST_THREADS]>>>>);
+
+impl ThreadPatterns {
+    #[inline(always)]
+    pub fn get(&mut self, pattern: u32, patterns: &Patterns, threads: usize) -> Option<&[u32; MOST_THREADS]> {
+        if self.0.len() <= pattern as usize {
+            self.0.resize_with(pattern as usize + 1, OnceCell::new);
+        }
+        let study = || {
+            let rows = &patterns.get(pattern).deltas.as_chunks::<MEMBERS>().0[..threads];
+            let by_thread = std::array::from_fn(|thread| rows.get(thread).map_or(0, |row| row[0] as u32));
+            rows.iter().all(|row| *row == [row[0]; _]).then(|| Box::new(by_thread))
+        };
+        self.0[pattern as usize].get_or_init(study).as_deref()
+    }
+}
 
 /// Visits each thread that is among `lanes` in some member, and those members.
 #[inline(always)]

@@ -5,6 +5,7 @@
 //! At anything unusual the gang is dropped, and its blocks run by themselves as if it had never been.
 
 mod access;
+mod conflicts;
 mod journal;
 mod lanes;
 mod replay;
@@ -16,7 +17,7 @@ use warpcheck_alu::Row;
 
 use journal::Journal;
 pub(crate) use lanes::MEMBERS;
-use lanes::MOST_THREADS;
+use lanes::{MOST_THREADS, ThreadPatterns};
 use shared::GangShared;
 
 use super::block::Block;
@@ -51,6 +52,7 @@ pub(crate) struct GangState {
     journal: Journal,
     /// Room for the shared addresses of one access.
     low_halves: Vec<Row>,
+    patterns: ThreadPatterns,
 }
 
 impl Gang {

@@ -18,6 +18,16 @@ impl Interpreter<'_> {
     }
 
     #[inline(always)]
+    fn replay_meetings(&mut self, count: u32, last: &Synchronisation<'_>) {
+        if count > 1 {
+            self.block.announce(&Synchronisation::Untold(count - 1));
+        }
+        if count > 0 {
+            self.block.announce(last);
+        }
+    }
+
+    #[inline(always)]
     fn replay_access(&mut self, journal: &Journal, entry: &Entry, member: usize, part: &Part<'_>) {
         let instruction = &self.kernel.functions[entry.frame.function as usize].code[entry.frame.pc as usize];
         let step = Step { instruction, lanes: part.lanes, site: entry.frame.site() };
@@ -30,11 +40,16 @@ impl Interpreter<'_> {
         for slot in instruction.inputs[1..].iter().filter_map(|input| input.slot()) {
             let words = memory.size.div_ceil(4) as usize;
             registers.reserve(registers.frame + slot as usize + 1);
-            let into: &mut [u32] = bytemuck::cast_slice_mut(registers.scratch(words == 2));
-            for half in 0..words {
-                for (thread, row) in journal.values(entry, word + half).iter().enumerate() {
-                    into[thread * words + half] = row[member];
-                }
+            let (into, low) = (registers.scratch(words == 2), journal.values(entry, word));
+            if words == 1 {
+                bytemuck::cast_slice_mut::<_, u32>(into)
+                    .iter_mut()
+                    .zip(low)
+                    .for_each(|(lane, row)| *lane = row[member]);
+            } else {
+                let halves =
+                    low.iter().zip(journal.values(entry, word + 1)).map(|(low, high)| [low[member], high[member]]);
+                bytemuck::cast_slice_mut(into).iter_mut().zip(halves).for_each(|(lane, halves)| *lane = halves);
             }
             registers.commit(slot, part.lanes, &self.caches.patterns);
             word += words;
@@ -89,12 +104,10 @@ vectorised! {
         }
         interpreter.block.begin(interpreter.launch, index);
         for entry in &journal.entries {
-            if has(entry.meetings.warp, member) {
+            if let Some(meetings) = &entry.meetings {
                 let lanes = &{ interpreter.block.live };
-                interpreter.block.announce(&Synchronisation::Warp { lanes, is_whole: true });
-            }
-            if has(entry.meetings.block, member) {
-                interpreter.block.announce(&Synchronisation::Block);
+                interpreter.replay_meetings(meetings.until_block[member], &Synchronisation::Block);
+                interpreter.replay_meetings(meetings.as_warp[member], &Synchronisation::Warp { lanes, is_whole: true });
             }
             if has(entry.shares.members, member) {
                 interpreter.replay_access(journal, entry, member, &share_of(journal, entry, member, room));

@@ -7,34 +7,34 @@ use std::hint::select_unpredictable;
 
 use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
 
-use super::lanes::{Across, MEMBERS, Members, across, common, each, for_each_thread, has};
-
-/// A use is a thread or `SEVERAL`, then `STORED`, and above those the phase that it was in.
-const SEVERAL: u32 = 0x7f;
-const STORED: u32 = 0x80;
-const PHASE: u32 = 0x100;
+use super::conflicts::{Phases, Uses, add_apart, add_together};
+use super::lanes::{Across, MEMBERS, MOST_THREADS, Members, across, common, each, for_each_thread, has};
 
 #[derive(Default)]
 pub(super) struct GangShared {
     arrays: Vec<Array>,
-    /// How many barriers each member has passed, in steps of `PHASE`. If it wraps, an old use only seems recent.
-    phases: Across<u32>,
+    pub phases: Phases,
 }
 
 #[derive(Clone, Default)]
 struct Array {
-    /// Bytes in an element: as in the first access, up to a word.
+    /// Bytes in an element: as in the first access, up to a word. It is 0 before that.
     grain: u32,
     elements: Vec<Element>,
+    uses: Uses,
     /// By element, in this run.
     written: Vec<Members>,
 }
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Element {
-    values: Across<u32>,
-    uses: Across<u32>,
+struct Element(Across<u32>);
+
+#[derive(Clone, Copy)]
+pub(super) enum Indices<'a> {
+    /// They are the same in every member.
+    ByThread(&'a [u32; MOST_THREADS]),
+    ByLane(Input<'a>),
 }
 
 /// An access to a value of `size` bytes for each lane, at `origin + index * scale` in an array of `len` bytes.
@@ -43,7 +43,7 @@ pub(super) struct SharedAccess<'a> {
     pub lanes: &'a Mask,
     pub array: usize,
     pub len: u32,
-    pub indices: Input<'a>,
+    pub indices: Indices<'a>,
     pub scale: u32,
     pub origin: u32,
     pub size: u32,
@@ -55,14 +55,7 @@ impl GangShared {
     pub fn reset(&mut self, arrays: usize) {
         self.arrays.resize(arrays, Array::default());
         self.arrays.iter_mut().for_each(|array| array.written.fill(0));
-        self.pass_barrier(Members::MAX);
-    }
-
-    #[inline(always)]
-    pub fn pass_barrier(&mut self, members: Members) {
-        for (member, phase) in self.phases.iter_mut().enumerate() {
-            *phase = phase.wrapping_add(if has(members, member) { PHASE } else { 0 });
-        }
+        self.phases.advance(Members::MAX, true);
     }
 
     /// The other lanes of `into` may be overwritten with anything.
@@ -89,7 +82,7 @@ impl Array {
     /// Fails unless the access is of whole elements.
     #[inline(always)]
     fn fit(&mut self, access: &SharedAccess<'_>) -> Option<&mut Self> {
-        if self.elements.is_empty() {
+        if self.grain == 0 {
             self.make(access.size.min(4), access.len);
         }
         (self.grain == access.size.min(4)).then_some(self)
@@ -98,7 +91,11 @@ impl Array {
     #[cold]
     fn make(&mut self, grain: u32, len: u32) {
         let count = (len / grain) as usize;
-        *self = Self { grain, elements: vec![Element::default(); count], written: vec![0; count] };
+        let uses = match self.uses {
+            Uses::Together(_) => Uses::Together(vec![0; count]),
+            Uses::Apart(_) => Uses::Apart(vec![[0; _]; count]),
+        };
+        *self = Self { grain, elements: vec![Element::default(); count], uses, written: vec![0; count] };
     }
 
     /// Notes the use of one element by each lane, and gives `transfer` the thread, the members and the element.
@@ -108,62 +105,89 @@ impl Array {
         &mut self,
         access: &SharedAccess<'_>,
         word: u32,
-        phases: &Across<u32>,
-        mut transfer: impl FnMut(usize, Reached, &mut Across<u32>),
+        phases: &Phases,
+        transfer: impl FnMut(usize, Reached, &mut Across<u32>),
     ) -> Option<()> {
-        let (SharedAccess { lanes, indices, scale, origin, alignment, .. }, shift) =
-            (*access, self.grain.trailing_zeros());
-        let (elements, phases) = (&mut self.elements[..], *phases);
-        let written = &mut self.written[..elements.len()];
-        let (mut faults, mut worst) = (0, [0; MEMBERS]);
-        let mut reach = |index: u32, members: Members| {
-            let offset = origin.wrapping_add(index.wrapping_mul(scale));
-            let element = (offset >> shift) as usize + word as usize;
-            let written = written.get_mut(element);
-            faults |= offset & alignment | u32::from(written.is_none());
-            match (written?, STORES) {
-                (written, true) => *written |= members,
-                (written, false) => faults |= u32::from(members & !*written),
-            }
-            Some(element)
+        let (Self { grain, elements, uses, written }, mut has_conflict) = (&mut *self, false);
+        let array = (*grain, &mut elements[..], &mut written[..]);
+        let is_valid = match uses {
+            Uses::Together(uses) => visit::<STORES>(
+                array,
+                access,
+                word,
+                transfer,
+                #[inline(always)]
+                |element, thread, _| {
+                    has_conflict |= add_together(&mut uses[element], phases, thread, STORES);
+                },
+            ),
+            Uses::Apart(uses) => visit::<STORES>(
+                array,
+                access,
+                word,
+                transfer,
+                #[inline(always)]
+                |element, thread, members| {
+                    has_conflict |= add_apart(&mut uses[element], phases, thread, members, STORES);
+                },
+            ),
         };
-        let mut has_conflict = false;
-        for_each_thread(
+        if has_conflict {
+            *self = Self { uses: Uses::Apart(Vec::new()), ..Self::default() };
+        }
+        (is_valid && !has_conflict).then_some(())
+    }
+}
+
+/// Says whether each lane's element exists, and for a load whether it is written.
+#[inline(always)]
+fn visit<const STORES: bool>(
+    (grain, elements, written): (u32, &mut [Element], &mut [Members]),
+    access: &SharedAccess<'_>,
+    word: u32,
+    mut transfer: impl FnMut(usize, Reached, &mut Across<u32>),
+    mut note_use: impl FnMut(usize, usize, Members),
+) -> bool {
+    let (SharedAccess { lanes, indices, scale, origin, alignment, .. }, shift) = (*access, grain.trailing_zeros());
+    let (written, mut faults) = (&mut written[..elements.len()], 0);
+    let mut reach = std::convert::identity(
+        #[inline(always)]
+        |thread: usize, index: u32, reached: Reached| {
+            let offset = origin.wrapping_add(index.wrapping_mul(scale));
+            let (element, members) = ((offset >> shift) as usize + word as usize, reached.members());
+            faults |= offset & alignment;
+            match (written.get_mut(element), STORES) {
+                (Some(written), true) => *written |= members,
+                (Some(written), false) => faults |= u32::from(members & !*written),
+                (None, _) => return faults = 1,
+            }
+            note_use(element, thread, members);
+            transfer(thread, reached, &mut elements[element].0);
+        },
+    );
+    match indices {
+        Indices::ByThread(indices) => for_each_thread(
+            lanes,
+            #[inline(always)]
+            |thread, members| reach(thread, indices[thread], Reached::Row(members)),
+        ),
+        Indices::ByLane(indices) => for_each_thread(
             lanes,
             #[inline(always)]
             |thread, members| {
                 let indices = across(indices.warp::<u32>(thread / 2), thread);
-                let after = |old, member: usize| add_use(old, phases[member] | thread as u32, STORES);
-                if let Some(index) = common(indices, members) {
-                    let Some(Element { values, uses }) = reach(index, members).map(|it| &mut elements[it]) else {
-                        return;
-                    };
-                    for member in 0..MEMBERS {
-                        let new = after(uses[member], member);
-                        uses[member] = select_unpredictable(has(members, member), new, uses[member]);
-                        worst[member] = worst[member].max(uses[member] % PHASE);
+                match common(indices, members) {
+                    Some(index) => reach(thread, index, Reached::Row(members)),
+                    None => {
+                        for member in each(members) {
+                            reach(thread, indices[member], Reached::One(member))
+                        }
                     }
-                    return transfer(thread, Reached::Row(members), values);
-                }
-                for member in each(members) {
-                    let Some(Element { values, uses }) =
-                        reach(indices[member], 1 << member).map(|it| &mut elements[it])
-                    else {
-                        return;
-                    };
-                    uses[member] = after(uses[member], member);
-                    has_conflict |= uses[member] % PHASE == STORED | SEVERAL;
-                    transfer(thread, Reached::One(member), values);
                 }
             },
-        );
-        if has_conflict || worst.into_iter().fold(0, u32::max) == STORED | SEVERAL {
-            // Later gangs would meet the same use again.
-            self.elements.clear();
-            return None;
-        }
-        (faults == 0).then_some(())
+        ),
     }
+    faults == 0
 }
 
 /// The members in which a thread reaches one element.
@@ -174,15 +198,18 @@ enum Reached {
     One(usize),
 }
 
-/// `own` is the thread with its phase.
-#[inline(always)]
-fn add_use(old: u32, own: u32, stores: bool) -> u32 {
-    let same_phase = select_unpredictable((old ^ own) & SEVERAL == 0, old, old | SEVERAL);
-    select_unpredictable(old ^ own < PHASE, same_phase, own) | if stores { STORED } else { 0 }
+impl Reached {
+    #[inline(always)]
+    fn members(self) -> Members {
+        match self {
+            Self::Row(members) => members,
+            Self::One(member) => 1 << member,
+        }
+    }
 }
 
 vectorised! {
-    fn load[L: Lane](array: &mut Array, access: &SharedAccess<'_>, phases: &Across<u32>, into: &mut [L]) -> Option<()> {
+    fn load[L: Lane](array: &mut Array, access: &SharedAccess<'_>, phases: &Phases, into: &mut [L]) -> Option<()> {
         let into = into.as_chunks_mut::<MEMBERS>().0;
         for word in 0..size_of::<L>() as u32 / 4 {
             let put = |lane: &mut L, value: u32| {
@@ -198,13 +225,14 @@ vectorised! {
 }
 
 vectorised! {
-    fn store[L: Lane](array: &mut Array, access: &SharedAccess<'_>, phases: &Across<u32>, from: Input<'_>) -> Option<()> {
+    fn store[L: Lane](array: &mut Array, access: &SharedAccess<'_>, phases: &Phases, from: Input<'_>) -> Option<()> {
         let bits = u32::MAX >> (32 - 8 * array.grain);
         for word in 0..size_of::<L>() as u32 / 4 {
             array.visit::<true>(access, word, phases, #[inline(always)] |thread, reached, values| {
                 let new = *across(from.warp::<L>(thread / 2), thread);
                 let new = |member: usize| (new[member].into() >> (32 * word)) as u32 & bits;
                 match reached {
+                    Reached::Row(Members::MAX) => *values = std::array::from_fn(new),
                     Reached::Row(members) => {
                         let mut blended = *values;
                         for (member, value) in blended.iter_mut().enumerate() {

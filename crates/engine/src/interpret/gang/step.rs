@@ -76,14 +76,21 @@ impl Interpreter<'_> {
     /// A `__syncthreads`, at which each member must have all of its threads or none, but for those about to exit.
     #[inline(always)]
     fn meet_in_gang(&mut self, gang: &mut GangState, lanes: &Mask) -> Option<()> {
-        let (members, mut absent) = (members_in(lanes), self.block.live.without(lanes));
+        let (members, absent) = (members_in(lanes), self.members_elsewhere(lanes));
+        gang.shared.phases.advance(members, absent == 0);
+        gang.journal.meetings.get_or_insert_default().add_of_block(members);
+        (absent & members == 0).then_some(())
+    }
+
+    /// Those with a thread that is neither among `lanes` nor about to exit.
+    #[inline(always)]
+    fn members_elsewhere(&self, lanes: &Mask) -> Members {
+        let mut absent = self.block.live.without(lanes);
         let is_leaving = |group: &&Group| {
             matches!(self.kernel.functions[group.frame.function as usize].code[group.frame.pc as usize].op, Op::Exit)
         };
         self.block.groups.iter().filter(is_leaving).for_each(|group| absent.remove_all(&group.lanes));
-        gang.shared.pass_barrier(members);
-        gang.journal.meetings.block |= members;
-        (members_in(&absent) & members == 0).then_some(())
+        members_in(&absent)
     }
 
     /// A warp's barrier or a shuffle, which each member must make with every thread that it ever had, or with none.
@@ -96,8 +103,8 @@ impl Interpreter<'_> {
             && inputs.iter().all(|&input| registers.undefined_lanes(input, step.lanes).is_none());
         match op {
             WarpOp::Sync if is_whole && threads <= 32 => {
-                gang.shared.pass_barrier(members);
-                gang.journal.meetings.warp |= members;
+                gang.shared.phases.advance(members, self.members_elsewhere(step.lanes) == 0);
+                gang.journal.meetings.get_or_insert_default().add_of_warp(members);
                 Some(())
             }
             WarpOp::Shuffle(mode) if is_whole && threads.is_multiple_of(32) => self.shuffle_in_gang(step, mode),

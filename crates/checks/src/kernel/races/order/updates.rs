@@ -23,6 +23,7 @@ impl BlockOrder {
             Synchronisation::Warp { lanes, is_whole } => {
                 lanes.warps().for_each(|warp| self.synchronise_warp(warp, lanes.word(warp), is_whole))
             }
+            Synchronisation::Untold(count) => self.now = self.now.saturating_add(count - 1).min(u32::MAX - 1),
             Synchronisation::Exchange(lanes) => return self.exchange(lanes),
             Synchronisation::Fence { lanes, scope, acquires, releases } => self.fence(lanes, scope, acquires, releases),
             Synchronisation::Arrive { lanes, barrier } | Synchronisation::AttachCopies { lanes, barrier } => {
