@@ -58,8 +58,7 @@ impl Spool {
 
     pub fn keep(&self, bytes: Cow<'_, [u8]>) -> io::Result<Kept> {
         let len = bytes.len();
-        if self.in_memory.load(Relaxed) + len <= self.budget {
-            self.in_memory.fetch_add(len, Relaxed);
+        if self.in_memory.fetch_update(Relaxed, Relaxed, |it| Some(it + len).filter(|&it| it <= self.budget)).is_ok() {
             return Ok(Kept::Memory { bytes: bytes.into_owned(), total: self.in_memory.clone() });
         }
         if self.is_thrifty() {

@@ -1,8 +1,10 @@
 //! What a buffer held when the journal first saw it. Most inputs never change, so a thrifty journal copies it only
 //! before a write.
 
-use std::io;
+use std::ops::Range;
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::{io, thread};
 
 use parking_lot::Mutex;
 use warpcheck_engine::memory::{Buffer, ByteState};
@@ -30,15 +32,15 @@ impl Contents {
     }
 
     pub fn copy_of(buffer: &Buffer, spool: &Spool) -> io::Result<Self> {
-        Ok(Self(Mutex::new(copy(buffer, spool)?)))
+        Ok(Self(Mutex::new(copy(buffer, spool, 1)?)))
     }
 
     /// Lets go of the buffer, which is about to change. Fails if it has, or is too large.
-    pub fn detach(&self, spool: &Spool) -> io::Result<()> {
+    pub fn detach(&self, spool: &Spool, threads: usize) -> io::Result<()> {
         let mut holder = self.0.lock();
         if let Holder::Buffer(buffer, version) = &*holder {
             let may_copy = buffer.version() == *version && (*version == 0 || buffer.allocation.len <= LARGEST);
-            *holder = may_copy.then(|| copy(buffer, spool)).ok_or(io::ErrorKind::InvalidData)??;
+            *holder = may_copy.then(|| copy(buffer, spool, threads)).ok_or(io::ErrorKind::InvalidData)??;
         }
         Ok(())
     }
@@ -47,23 +49,38 @@ impl Contents {
     pub fn for_each(&self, mut visit: impl FnMut(u64, &[u8]) -> Option<()>) -> Option<()> {
         match &*self.0.lock() {
             Holder::Buffer(buffer, version) if buffer.version() != *version => None,
-            Holder::Buffer(buffer, _) => pieces(buffer).try_for_each(|(address, bytes)| visit(address, &bytes)),
+            Holder::Buffer(buffer, _) => {
+                pieces(buffer).try_for_each(|it| visit(buffer.allocation.base + it.start, &read(buffer, it)))
+            }
             Holder::Copy(copy) => copy.iter().try_for_each(|(address, kept)| visit(*address, &kept.bytes().ok()?)),
         }
     }
 }
 
-fn copy(buffer: &Buffer, spool: &Spool) -> io::Result<Holder> {
-    let kept = pieces(buffer).filter(|(_, bytes)| bytes.iter().fold(0, |all, byte| all | byte) != 0);
-    kept.map(|(address, bytes)| Ok((address, spool.keep(bytes.into())?))).collect::<io::Result<_>>().map(Holder::Copy)
+/// Every worker of a launch waits for this, so it may take as many threads.
+fn copy(buffer: &Buffer, spool: &Spool, threads: usize) -> io::Result<Holder> {
+    let keep = |pieces: &[Range<u64>]| -> io::Result<Vec<_>> {
+        let read = pieces.iter().map(|piece| (buffer.allocation.base + piece.start, read(buffer, piece.clone())));
+        let kept = read.filter(|(_, bytes)| bytes.iter().fold(0, |all, byte| all | byte) != 0);
+        kept.map(|(address, bytes)| Ok((address, spool.keep(bytes.into())?))).collect()
+    };
+    let pieces = Vec::from_iter(pieces(buffer));
+    let threads = threads.min((pieces.iter().map(|it| it.end - it.start).sum::<u64>() / PIECE) as usize).max(1);
+    let mut shares = pieces.chunks(pieces.len().div_ceil(threads).max(1));
+    thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let helpers = Vec::from_iter(shares.map(|share| scope.spawn(move || keep(share))));
+        let mut all = keep(own)?;
+        for helper in helpers {
+            all.extend(helper.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+        }
+        Ok(Holder::Copy(all))
+    })
 }
 
-fn pieces(buffer: &Buffer) -> impl Iterator<Item = (u64, Vec<u8>)> {
+fn pieces(buffer: &Buffer) -> impl Iterator<Item = Range<u64>> {
     // Looking through a large buffer takes long even if nothing has ever written it.
     let len = if buffer.version() == 0 { 0 } else { buffer.allocation.len };
     let runs = buffer.states(0..len).filter(|(_, state)| *state != ByteState::Undefined);
-    runs.flat_map(move |(run, _)| {
-        let piece = move |start| (buffer.allocation.base + start, read(buffer, start..run.end.min(start + PIECE)));
-        (run.start..run.end).step_by(PIECE as usize).map(piece)
-    })
+    runs.flat_map(|(run, _)| run.clone().step_by(PIECE as usize).map(move |start| start..run.end.min(start + PIECE)))
 }

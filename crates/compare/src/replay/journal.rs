@@ -83,7 +83,7 @@ impl Journal {
         place: Place,
     ) -> io::Result<()> {
         self.begin_work(device)?;
-        self.detach(device, kernel.reach.written.addresses(&config.parameters))?;
+        self.detach(device, kernel.reach.written.addresses(&config.parameters), config.workers)?;
         self.launches += 1;
         let launch = LaunchRecord {
             number: self.launches,
@@ -343,7 +343,7 @@ impl Journal {
     }
 
     /// A launch is about to write the buffers at or near these addresses, or else any.
-    fn detach(&mut self, device: &DeviceState, addresses: Option<Vec<u64>>) -> io::Result<()> {
+    fn detach(&mut self, device: &DeviceState, addresses: Option<Vec<u64>>, threads: usize) -> io::Result<()> {
         let base = |address| match device.memory.locate(address) {
             Located::Inside(buffer) => Some(buffer.allocation.base),
             Located::Outside(nearest) => Some(nearest?.base),
@@ -353,13 +353,17 @@ impl Journal {
             Some(addresses) => addresses.into_iter().filter_map(base).collect(),
             None => self.known.keys().copied().collect(),
         };
-        bases.into_iter().try_for_each(|base| self.detach_at(base))
+        bases.into_iter().try_for_each(|base| self.detach_with(base, threads))
     }
 
     /// The buffer at this address is about to be written.
     pub fn detach_at(&mut self, base: u64) -> io::Result<()> {
+        self.detach_with(base, 1)
+    }
+
+    fn detach_with(&mut self, base: u64, threads: usize) -> io::Result<()> {
         let attached = self.known.get_mut(&base).and_then(|known| known.attached.take());
-        attached.map_or(Ok(()), |contents| contents.detach(&self.spool))
+        attached.map_or(Ok(()), |contents| contents.detach(&self.spool, threads))
     }
 
     /// Returns whether the buffer is known. One that is not gets its contents noted when it is first needed.
