@@ -60,6 +60,9 @@ fn compare(rig: &Rig, ptx: &str, job: &Job, random: &mut Rng, unset: &[u64]) -> 
     rig.input.set_state(late..late + random.choice(unset).unwrap(), ByteState::Undefined);
     let [(fast, fast_stores), (plain, plain_stores)] = [false, true].map(|is_plain| rig.run(ptx, job, is_plain));
     assert_eq!(fast.findings, plain.findings, "{job:?}:\n{ptx}");
-    assert!(fast == plain, "the results or the counts differ with {job:?}:\n{ptx}");
+    assert_eq!(fast.tally, plain.tally, "{job:?}:\n{ptx}");
+    assert_eq!(fast.states, plain.states, "{job:?}:\n{ptx}");
+    let difference = fast.bytes.iter().zip(&plain.bytes).position(|(fast, plain)| fast != plain);
+    assert_eq!(difference, None, "a byte of the output differs with {job:?}:\n{ptx}");
     (!plain.findings.is_empty(), [fast_stores, plain_stores])
 }

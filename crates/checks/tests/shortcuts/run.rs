@@ -31,12 +31,11 @@ pub struct Job {
     pub is_counted: bool,
 }
 
-#[derive(PartialEq)]
 pub struct Results {
     pub findings: BTreeSet<String>,
-    bytes: Vec<u8>,
-    states: Vec<(std::ops::Range<u64>, ByteState)>,
-    tally: Tally,
+    pub bytes: Vec<u8>,
+    pub states: Vec<(std::ops::Range<u64>, ByteState)>,
+    pub tally: Tally,
 }
 
 impl Rig {

@@ -12,14 +12,15 @@ const STEADY_VARIABLES: u32 = 3;
 
 pub fn kernel(random: &mut Rng, threads: u32) -> String {
     let is_faulty = random.bool();
-    let mut generator = Generator { random, threads, is_faulty, labels: 0, lines: Vec::new() };
+    let has_mbarrier = random.u32(..3) == 0;
+    let mut generator = Generator { random, threads, is_faulty, has_mbarrier, labels: 0, lines: Vec::new() };
     generator.set_up();
     (0..generator.random.u32(4..20)).for_each(|_| generator.statement(0, true));
     format!(
         ".version 8.0\n.target sm_90\n.address_size 64
         .visible .entry generated(.param .u64 input, .param .u64 output, .param .u32 number) {{
-        .reg .pred %p; .reg .b32 %v<{VARIABLES}>, %n<200>, %id, %i, %s; .reg .b64 %input, %output, %own, %a;
-        .shared .align 16 .b32 tile[{WORDS}]; .local .align 4 .b32 own[{LOCAL_WORDS}];
+        .reg .pred %p; .reg .b32 %v<{VARIABLES}>, %n<200>, %id, %i, %s; .reg .b64 %input, %output, %own, %a, %state;
+        .shared .align 16 .b32 tile[{WORDS}]; .shared .b64 meeting; .local .align 4 .b32 own[{LOCAL_WORDS}];
         {}
         mad.lo.s32 %i, %v1, 31, %v2; mad.lo.s32 %i, %i, 31, %v3; mad.lo.s32 %i, %i, 31, %v4;
         mad.lo.s32 %i, %i, 31, %v5; mad.lo.s32 %i, %i, 31, %v6;
@@ -33,6 +34,8 @@ struct Generator<'a> {
     threads: u32,
     /// It may leave things unset, stray from arrays, and divide its threads at a barrier.
     is_faulty: bool,
+    /// Its threads meet at that, and so must all stay.
+    has_mbarrier: bool,
     labels: u32,
     lines: Vec<String>,
 }
@@ -55,22 +58,43 @@ impl Generator<'_> {
         for row in 0..4 - u32::from(self.errs()) {
             self.lines.push(format!("mad.lo.s32 %i, %v0, 4, %s; st.shared.u32 [%i+{}], %v4;", row * self.threads * 4));
         }
+        if self.has_mbarrier {
+            self.lines.push(self.initialise());
+        }
         self.lines.push("bar.sync 0;".into());
+    }
+
+    fn initialise(&self) -> String {
+        format!("setp.eq.u32 %p, %v0, 0; @%p mbarrier.init.shared.b64 [meeting], {};", self.threads)
+    }
+
+    /// All threads arrive and then wait, at times with a statement in between or a careless use of the barrier after.
+    fn meet_at_mbarrier(&mut self) {
+        self.lines.push("mbarrier.arrive.shared.b64 %state, [meeting];".into());
+        if self.random.u32(..4) == 0 {
+            self.statement(3, false);
+        }
+        let wait = self.label();
+        self.lines.push(format!("L{wait}: mbarrier.try_wait.shared.b64 %p, [meeting], %state; @!%p bra L{wait};"));
+        if self.errs() {
+            self.lines.extend([self.initialise(), "bar.sync 0;".into()]);
+        }
     }
 
     /// `is_uniform` says that all threads of a block come here together.
     fn statement(&mut self, depth: u32, is_uniform: bool) {
         let (to, from, any) = (self.random.u32(4..VARIABLES), self.variable(), self.random.u32(..VARIABLES));
-        let may_meet = is_uniform || self.errs() && self.errs();
+        let may_meet = is_uniform || !self.has_mbarrier && self.errs() && self.errs();
         let line = match self.random.u32(..20) {
             0..3 if depth < 3 => return self.branch(depth),
             3 | 4 if depth < 3 => return self.repeat(depth, is_uniform),
+            5..8 | 9 if may_meet && self.has_mbarrier => return self.meet_at_mbarrier(),
             5..8 if may_meet => "bar.sync 0;".into(),
             8 if may_meet => match self.random.bool() {
                 true => "bar.warp.sync -1;".into(),
                 false => format!("shfl.sync.bfly.b32 %v{}, %v{from}, 1, 31, -1;", from.max(1)),
             },
-            9 if self.random.u32(..3) == 0 => format!("{} @%p ret;", self.test()),
+            9 if !self.has_mbarrier && self.random.u32(..3) == 0 => format!("{} @%p ret;", self.test()),
             10 | 11 => format!("{} ld.shared.u32 %v{to}, [%i];", self.shared_address()),
             12 | 13 => format!("{} st.shared.u32 [%i], %v{any};", self.shared_address()),
             14 => match self.random.u32(..4) {

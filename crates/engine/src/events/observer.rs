@@ -123,7 +123,7 @@ pub enum Synchronisation<'a> {
         lanes: &'a Mask,
         is_whole: bool,
     },
-    /// So many meetings have passed that order nothing which the next one does not.
+    /// So many events have been left out, which order nothing that the one beside them does not.
     Untold(u32),
     /// Within each warp, these lanes have shuffled or voted. It is told only in a kernel that has fences.
     Exchange(&'a Mask),

@@ -10,7 +10,7 @@ use super::kernel::Kernel;
 
 /// For each function, by how much each instruction's count exceeds that of the one before. A stretch of code then
 /// takes two additions, however long it is.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally(Vec<Vec<i64>>);
 
 impl Tally {

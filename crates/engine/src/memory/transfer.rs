@@ -173,6 +173,10 @@ fn scatter_tiles<E: Element, L: Lane, const WIDTH: usize>(
         };
         if tile.lanes == u32::MAX >> (32 - WIDTH) {
             bytes.write(tile.offset, 0, packed, level);
+        } else if tile.lanes & tile.lanes << 1 == 0 {
+            for skip in set_bits(tile.lanes).map(|lane| lane % WIDTH * size_of::<E>()) {
+                bytes.write(tile.offset, skip, &packed[skip..][..size_of::<E>()], level);
+            }
         } else {
             let mut rest = u64::from(tile.lanes);
             while rest != 0 {

@@ -32,23 +32,30 @@ impl MbarrierUse<'_> {
     }
 }
 
+impl MbarrierOp {
+    /// The access to the barrier's bytes, as observers are to take it.
+    #[inline(always)]
+    pub fn seen_as(self, memory: &Memory) -> Memory {
+        let scope = (self != Self::Init).then_some(Scope::Cluster);
+        Memory { strength: Strength { scope, ..Strength::default() }, ..*memory }
+    }
+
+    #[inline(always)]
+    pub fn request<'a>(self, step: Step<'a>, memory: &'a Memory) -> Request<'a> {
+        let kind = match self {
+            Self::Init => AccessKind::Write,
+            Self::Test => AccessKind::Read,
+            // Invalidating is among these, since `cuda::pipeline` orders it by nothing but a count of its users.
+            _ => AccessKind::Atomic,
+        };
+        Request { site: step.site, lanes: step.lanes, memory, address: step.instruction.inputs[0], kind, size: 8 }
+    }
+}
+
 impl Interpreter<'_> {
     pub fn mbarrier(&mut self, step: Step<'_>, memory: &Memory, op: MbarrierOp) {
-        let (kind, scope) = match op {
-            MbarrierOp::Init => (AccessKind::Write, None),
-            MbarrierOp::Test => (AccessKind::Read, Some(Scope::Cluster)),
-            // Invalidating is among these, since `cuda::pipeline` orders it by nothing but a count of its users.
-            _ => (AccessKind::Atomic, Some(Scope::Cluster)),
-        };
-        let seen_as = &Memory { strength: Strength { scope, ..Strength::default() }, ..*memory };
-        let request = Request {
-            site: step.site,
-            lanes: step.lanes,
-            memory: seen_as,
-            address: step.instruction.inputs[0],
-            kind,
-            size: 8,
-        };
+        let seen_as = op.seen_as(memory);
+        let request = op.request(step, &seen_as);
         for &operand in &step.instruction.inputs[1..] {
             self.require_defined(step.site, step.lanes, operand, UndefinedUse::Control);
         }
@@ -131,8 +138,8 @@ impl Interpreter<'_> {
                 };
                 if !past.is(part.lanes) {
                     this_use.set_result(&part.lanes.without(&past), 0);
+                    self.block.polling.note(Poll { site: step.site, address: part.address }, state.phase, part.lanes);
                 }
-                self.block.polling.note(Poll { site: step.site, address: part.address }, state.phase, part.lanes);
                 match this_use.orders {
                     _ if past.is_empty() => {}
                     true => self.block.announce(&Synchronisation::Depart { lanes: &past, barrier }),

@@ -76,8 +76,21 @@ impl TraceBuilder {
 
     /// Adds an entry that stands for no instruction.
     pub fn note(&mut self, lanes: &Mask, action: Action) {
+        self.note_for(0, lanes, action);
+    }
+
+    /// Adds an entry for an instruction that has been left out.
+    pub fn note_for(&mut self, pc: u32, lanes: &Mask, action: Action) {
         let lanes = self.mask(lanes);
-        self.add(Entry { pc: 0, lanes, is_masked: false, action });
+        self.add(Entry { pc, lanes, is_masked: false, action });
+    }
+
+    /// Ends the trace before the arrival that is this entry.
+    pub fn end_at_arrival(&mut self, entry: usize) {
+        if let Some(Action::Arrive(_, exit)) = self.trace.entries.drain(entry..).next().map(|it| it.action) {
+            self.trace.instructions.truncate(exit.instructions);
+            self.trace.end = Some(exit);
+        }
     }
 
     /// The way out before the instruction that `group` is at.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use warpcheck_alu::Mask;
 
+use super::meeting::{Arrival, Place};
 use crate::interpret::access::PlacedAccess;
 use crate::interpret::block::Group;
 use crate::interpret::interpreter::Step;
@@ -26,7 +27,7 @@ impl Trace {
     /// The way out for a block that has run so many entries, and stopped at a guard or at the end.
     pub fn exit_at(&self, entries: usize) -> Option<&Exit> {
         match self.entries.get(entries).map(|entry| &entry.action) {
-            Some(Action::Branch(_, exit) | Action::Warp(_, exit)) => Some(exit),
+            Some(Action::Branch(_, exit) | Action::Warp(_, exit) | Action::Arrive(_, exit)) => Some(exit),
             _ => self.end.as_deref(),
         }
     }
@@ -74,6 +75,10 @@ pub(super) enum Action {
     Branch(u32, Box<Exit>),
     /// A guard: the operation must be one of whole warps.
     Warp(WarpOp, Box<Exit>),
+    /// A guard: the mbarrier must be in the recorded state. All threads then pass it.
+    Arrive(Box<Arrival>, Box<Exit>),
+    /// They have read it as they waited, which is hidden.
+    Depart(Place),
 }
 
 /// What the interpreter needs to go on from a place in a trace.

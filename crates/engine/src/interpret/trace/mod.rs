@@ -9,6 +9,7 @@
 mod builder;
 mod conflicts;
 mod entries;
+mod meeting;
 mod record;
 mod run;
 

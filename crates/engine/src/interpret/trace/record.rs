@@ -6,27 +6,44 @@ use warpcheck_ptx::Space;
 use super::builder::TraceBuilder;
 use super::conflicts::Conflicts;
 use super::entries::{Action, Entry};
+use super::meeting::Place;
 use crate::interpret::block::Group;
 use crate::interpret::interpreter::{Interpreter, Step};
-use crate::ir::{AccessKind, ComputeKind, Kernel, Memory, Op, Special, WarpOp};
+use crate::ir::{AccessKind, ComputeKind, Instruction, Kernel, MbarrierOp, Memory, Op, Special, WarpOp};
 
 /// The state of a recording.
 pub(super) struct Recorder {
-    builder: TraceBuilder,
+    pub builder: TraceBuilder,
     live: Mask,
-    conflicts: Conflicts,
-    /// Nothing but barriers of the block and of warps orders the kernel's shared accesses, and none is asynchronous.
+    pub conflicts: Conflicts,
+    /// No fence orders the kernel's shared accesses, and none is asynchronous.
     may_hide: bool,
     /// Observers have been shown the shared accesses since the last barrier, and so must see the rest.
     is_shown: bool,
+    /// An mbarrier at which the threads have yet to wait, and the entry in which they arrived.
+    pub arrival: Option<(Place, usize)>,
 }
 
 impl Recorder {
     pub fn new(kernel: &Kernel, live: &Mask) -> Box<Self> {
         let mut memories = kernel.functions.iter().flat_map(|it| &it.code).filter_map(|it| it.op.memory());
-        let may_hide = !(kernel.has_fences || kernel.has_partial_barriers || memories.any(|it| it.strength.is_async));
-        let builder = TraceBuilder::new(kernel.functions[0].slots);
-        Box::new(Self { builder, live: *live, conflicts: Conflicts::default(), may_hide, is_shown: false })
+        let may_hide = !(kernel.has_fences || memories.any(|it| it.strength.is_async));
+        let (builder, conflicts) = (TraceBuilder::new(kernel.functions[0].slots), Conflicts::default());
+        Box::new(Self { builder, live: *live, conflicts, may_hide, is_shown: false, arrival: None })
+    }
+
+    pub fn hides(&self) -> bool {
+        self.may_hide && !self.is_shown
+    }
+
+    /// Whether the instruction can come between an arrival and its wait, or is not there.
+    fn admits(&self, instruction: &Instruction) -> bool {
+        use Op::*;
+        match instruction.op {
+            Compute(_) | Special(_) | Parameter { .. } | Jump(_) | Mbarrier(_, MbarrierOp::Test) => true,
+            Branch { .. } if self.builder.is_fixed(instruction.inputs[0]) => true,
+            _ => self.arrival.is_none(),
+        }
     }
 
     fn show_shared(&mut self, lanes: &Mask) {
@@ -45,9 +62,13 @@ impl Interpreter<'_> {
             recorder.live = self.block.live;
             recorder.builder.note(&self.block.live, Action::Live);
         }
-        let is_recorded = !recorder.builder.is_full() && self.record_instruction(&mut recorder, step, group);
+        let is_recorded = !recorder.builder.is_full()
+            && recorder.admits(step.instruction)
+            && self.record_instruction(&mut recorder, step, group);
         if is_recorded {
             recorder.builder.trace.instructions.push((group.frame.pc, step.lanes.count()));
+        } else if let Some((_, entry)) = recorder.arrival {
+            recorder.builder.end_at_arrival(entry);
         } else {
             recorder.builder.trace.end = Some(recorder.builder.exit(group, self.block));
         }
@@ -90,6 +111,11 @@ impl Interpreter<'_> {
                 self.record_access(recorder, step, memory, group.frame.pc);
                 return true;
             }
+            Op::Mbarrier(_, MbarrierOp::Init) => {
+                recorder.show_shared(step.lanes);
+                Action::Run
+            }
+            Op::Mbarrier(..) => return self.record_meeting(recorder, step, group).is_some(),
             Op::Compute(_) => Action::Compute,
             Op::Special(_) | Op::Parameter { .. } | Op::StackAddress(_) | Op::Undefine | Op::ActiveMask => Action::Run,
             Op::AlignVector(..) | Op::Matrix(_) | Op::Image(_) => Action::Run,
@@ -125,8 +151,7 @@ impl Interpreter<'_> {
             && let Some(access) = self.place(step, memory)
         {
             let (part, writes) = (access.part(step.lanes, 0), access.kind == AccessKind::Write);
-            let is_hidden = memory.is_quiet
-                || recorder.may_hide && !recorder.is_shown && !recorder.conflicts.add(&part, access.size, writes);
+            let is_hidden = memory.is_quiet || recorder.hides() && !recorder.conflicts.add(&part, access.size, writes);
             if !is_hidden {
                 recorder.show_shared(step.lanes);
             }

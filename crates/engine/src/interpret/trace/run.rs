@@ -74,6 +74,12 @@ impl Interpreter<'_> {
                 }
                 Action::CatchUp => self.catch_up(trace, index, deferral),
                 Action::Barrier => self.block.announce(&Synchronisation::Block),
+                Action::Arrive(arrival, _) => {
+                    if !(deferral.hides && self.meet(step.lanes, arrival)) {
+                        return index;
+                    }
+                }
+                Action::Depart(_) => {}
                 Action::Live => self.block.live = *step.lanes,
                 Action::Branch(taking, _) => {
                     if !self.branches_as(step, &trace.masks[*taking as usize]) {
@@ -125,10 +131,15 @@ impl Interpreter<'_> {
     fn catch_up(&mut self, trace: &Trace, done: usize, deferral: &mut Deferral) {
         self.catch_up_states(trace, done, deferral);
         let entries = &trace.entries[..if deferral.hides { done } else { 0 }];
-        let settled = entries.iter().rposition(|entry| matches!(entry.action, Action::Barrier | Action::CatchUp));
+        let settled = entries
+            .iter()
+            .rposition(|entry| matches!(entry.action, Action::Barrier | Action::Arrive(..) | Action::CatchUp));
         for entry in &entries[settled.unwrap_or(0)..] {
-            if let Action::Placed { access, is_hidden: true } = &entry.action {
-                self.show_placed(entry.step(&self.kernel.functions[0].code, &trace.masks), access);
+            let step = entry.step(&self.kernel.functions[0].code, &trace.masks);
+            match entry.action {
+                Action::Placed { ref access, is_hidden: true } => self.show_placed(step, access),
+                Action::Depart(place) => self.show_departure(step, place),
+                _ => {}
             }
         }
     }
