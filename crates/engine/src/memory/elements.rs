@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use warpcheck_alu::Lane;
 use warpcheck_alu::simd::{Level, Supported};
 
-use super::for_each_bit;
 use super::region::{copy, with_cell};
+use super::{for_each_bit, prefetch};
 
 /// Aligned values of type `E`.
 pub(crate) struct Elements<'a, E> {
@@ -159,11 +159,11 @@ impl Stretch<'_> {
     /// Asks the processor to start fetching `len` bytes, which may lie anywhere.
     #[inline(always)]
     pub(super) fn prefetch(&self, offset: usize, len: usize) {
-        #[cfg(target_arch = "x86_64")]
-        for line in 0..len.div_ceil(64) {
-            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-            // SAFETY: a prefetch accesses nothing, whatever its address.
-            unsafe { _mm_prefetch::<_MM_HINT_T1>(self.start.wrapping_add(offset).wrapping_add(line * 64).cast()) };
+        let start = self.start.addr().wrapping_add(offset);
+        (0..len.div_ceil(64)).for_each(|line| prefetch(start.wrapping_add(line * 64)));
+        // Bytes that do not start a line reach into one more.
+        if !start.is_multiple_of(64) {
+            prefetch(start.wrapping_add(len - 1));
         }
     }
 

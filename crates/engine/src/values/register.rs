@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use warpcheck_alu::simd::{Level, Supported};
 use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
 
+use super::blend_lanes;
 use super::pattern::ValueShape;
 use super::undefined::UndefinedLanes;
 
@@ -134,37 +134,7 @@ pub(crate) fn splat(rows: &mut [Row], value: u64, wide: bool) {
 vectorised! {
     fn blend[L: Lane](into: &mut [Row], from: Input<'_>, lanes: &Mask) {
         for warp in lanes.warps() {
-            blend_warp(&mut L::warps_mut(into)[warp], from.warp::<L>(warp), lanes.word(warp), LEVEL);
+            blend_lanes(&mut L::warps_mut(into)[warp], from.warp::<L>(warp), lanes.word(warp), LEVEL);
         }
-    }
-}
-
-/// Copies the lanes that are in `word`.
-#[inline(always)]
-pub(crate) fn blend_warp<L: Lane>(into: &mut [L; 32], from: &[L; 32], word: u32, level: Supported) {
-    #[cfg(target_arch = "x86_64")]
-    if level.has(Level::Avx512) {
-        // Compilers vectorise this badly by themselves.
-        use std::arch::x86_64::*;
-        let width = 64 / size_of::<L>();
-        for first in (0..32).step_by(width) {
-            let (into, from, word) = (into[first..].as_mut_ptr().cast(), from[first..].as_ptr().cast(), word >> first);
-            assert!(<*mut __m512i>::is_aligned(into), "lanes lie in rows");
-            // SAFETY: `level` proves that the processor has AVX-512, and both arrays have 64 bytes from `first` on.
-            unsafe {
-                let (old, new) = (_mm512_loadu_si512(into), _mm512_loadu_si512(from));
-                let blended = match size_of::<L>() {
-                    4 => _mm512_mask_blend_epi32(word as u16, old, new),
-                    _ => _mm512_mask_blend_epi64(word as u8, old, new),
-                };
-                // A plain store would become a masked one, which the next load must wait for.
-                into.write_volatile(blended);
-            }
-        }
-        return;
-    }
-    for lane in 0..32 {
-        let is_chosen = L::truncate(u64::from(word) & 1 << lane) != L::truncate(0);
-        into[lane] = std::hint::select_unpredictable(is_chosen, from[lane], into[lane]);
     }
 }

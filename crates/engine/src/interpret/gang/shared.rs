@@ -3,12 +3,11 @@
 //! Observers never see it. So it fails any access that they might have something to say about: a bad one, a load of
 //! what is not written, or a use of an element that one thread writes and another uses between two barriers.
 
-use std::hint::select_unpredictable;
-
 use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
 
 use super::conflicts::{Phases, Uses, add_apart, add_together};
-use super::lanes::{Across, MEMBERS, MOST_THREADS, Members, across, common, each, for_each_thread, has};
+use super::lanes::{Across, MEMBERS, MOST_THREADS, Members, across, common, each, for_each_thread};
+use crate::values::blend_lanes;
 
 #[derive(Default)]
 pub(super) struct GangShared {
@@ -233,13 +232,7 @@ vectorised! {
                 let new = |member: usize| (new[member].into() >> (32 * word)) as u32 & bits;
                 match reached {
                     Reached::Row(Members::MAX) => *values = std::array::from_fn(new),
-                    Reached::Row(members) => {
-                        let mut blended = *values;
-                        for (member, value) in blended.iter_mut().enumerate() {
-                            *value = select_unpredictable(has(members, member), new(member), *value);
-                        }
-                        *values = blended;
-                    }
+                    Reached::Row(members) => blend_lanes(values, &std::array::from_fn(new), members.into(), LEVEL),
                     Reached::One(member) => values[member] = new(member),
                 }
             })?;

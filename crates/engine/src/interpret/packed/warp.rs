@@ -4,7 +4,7 @@ use warpcheck_alu::simd::Supported;
 use warpcheck_alu::{Input, Lane, Mask, Row, set_bits};
 
 use crate::ir::{Kernel, Operand, Slot, Source, is_wide};
-use crate::values::{Patterns, Registers, blend_warp, splat};
+use crate::values::{Patterns, Registers, blend_lanes, splat};
 
 /// One register. A narrow one uses only the first row.
 pub(super) type PackedRows = [Row; 2];
@@ -85,8 +85,8 @@ impl PackedWarp {
     pub fn write(&mut self, slot: Slot, values: &PackedRows, level: Supported) {
         let (rows, word) = (&mut self.registers[(self.frame + slot) as usize], self.running.word(0));
         match is_wide(slot) {
-            true => blend_warp(&mut u64::warps_mut(rows)[0], &u64::warps(values)[0], word, level),
-            false => blend_warp(&mut rows[0].0, &values[0].0, word, level),
+            true => blend_lanes(&mut u64::warps_mut(rows)[0], &u64::warps(values)[0], word, level),
+            false => blend_lanes(&mut rows[0].0, &values[0].0, word, level),
         }
     }
 

@@ -25,6 +25,8 @@ pub(super) struct Log {
     arrangements: Vec<Arrangement>,
     /// The arrangement for a layout and a size. Uniform accesses have the latest under the id 0.
     by_layout: FxHashMap<(u64, u8), u32>,
+    /// The one of those that was last used.
+    latest: Option<((u64, u8), u32)>,
     /// The bytes that it may yet take.
     room: usize,
     quota: Quota,
@@ -49,7 +51,7 @@ struct Arrangement {
 impl Log {
     pub fn new(pool: &Arc<Pool>) -> Self {
         let (entries, arrangements, by_layout) = Default::default();
-        Self { entries, arrangements, by_layout, room: FREE_BYTES, quota: Quota::new(pool) }
+        Self { entries, arrangements, by_layout, latest: None, room: FREE_BYTES, quota: Quota::new(pool) }
     }
 
     /// Fails if the access may conflict, or there is no room.
@@ -72,11 +74,13 @@ impl Log {
             }
         }
         let key = KeptAccess::layout_of(new).map(|layout| (layout, new.stamp.size));
-        let known = key.and_then(|key| self.by_layout.get(&key));
-        let (arrangement, bytes) = match known.filter(|&&it| self.arrangements[it as usize].access.has_lanes_of(new)) {
-            Some(&known) => (known, size_of::<Entry>()),
+        let latest = self.latest.filter(|(latest, _)| key == Some(*latest)).map(|it| it.1);
+        let known = latest.or_else(|| self.by_layout.get(&key?).copied());
+        let (arrangement, bytes) = match known.filter(|&it| self.arrangements[it as usize].access.has_lanes_of(new)) {
+            Some(known) => (known, size_of::<Entry>()),
             None => (self.arrangements.len() as u32, size_of::<Entry>() + self.arrange(new, key, uses)),
         };
+        self.latest = key.map(|key| (key, arrangement));
         let (reach, writes) = (&self.arrangements[arrangement as usize].reach, new.stamp.class.writes());
         let kind = match (was_exclusive, writes) {
             (Some(true), _) | (Some(false), false) => None,
@@ -105,7 +109,7 @@ impl Log {
             let (order, access, class, findings) = (&order, &access, stamp.class, &mut *current.findings);
             record(&mut AccessCheck { order, locks, access, class, findings, ..*current });
         }
-        (self.arrangements, self.by_layout) = Default::default();
+        (self.arrangements, self.by_layout, self.latest) = Default::default();
     }
 
     /// Returns the bytes that the new arrangement takes.
