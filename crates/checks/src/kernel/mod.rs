@@ -16,8 +16,8 @@ mod visits;
 use std::sync::Arc;
 
 use warpcheck_engine::{
-    Access, BlockObserver, Bulk, DeviceState, Fault, Kernel, LaunchConfig, Observer, Site, SourceKind, StopReason,
-    Synchronisation, Target, Waiting,
+    Access, BlockObserver, Bulk, DeviceState, Fault, GangRun, Kernel, LaunchConfig, Observer, Site, SourceKind,
+    StopReason, Synchronisation, Target, Waiting,
 };
 use warpcheck_report::{Place, Reporter, Skip};
 
@@ -123,6 +123,14 @@ impl BlockObserver for BlockChecks {
             (_, Some(races), Some(launch)) => races.ignores_plain_reads(launch, target, is_quiet),
             _ => true,
         }
+    }
+
+    fn may_clear_gangs(&self) -> bool {
+        true
+    }
+
+    fn clear_gang(&mut self, run: &GangRun<'_>) -> bool {
+        self.races.iter_mut().zip(&self.launch.races).all(|(races, launch)| races.clear_gang(launch, run))
     }
 
     fn stored(&mut self) {

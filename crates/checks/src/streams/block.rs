@@ -243,6 +243,10 @@ impl BlockObserver for BlockRecorder {
         matches!(target, Target::Shared(_)) || !self.is_checked || !self.recorder.has_rivals()
     }
 
+    fn may_clear_gangs(&self) -> bool {
+        self.recorder.primaries.is_empty() && !(self.is_checked && self.recorder.has_rivals())
+    }
+
     #[inline]
     fn synchronise(&mut self, event: &Synchronisation<'_>) {
         match *event {

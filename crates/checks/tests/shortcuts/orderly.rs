@@ -69,7 +69,7 @@ impl Generator<'_> {
                 )
             }
             9 => format!("{} st.global.{kind} [%a], {registers};", self.row()),
-            10 => format!("{} ld.global.{kind} {registers}, [%a];", self.row()),
+            10 => format!("{} ld.global{}.{kind} {registers}, [%a];", self.row(), if self.errs() { ".nc" } else { "" }),
             11 => format!(
                 "and.b32 %i, {}, 63; mad.wide.u32 %a, %i, 16, %input; ld.global.{kind} {registers}, [%a];",
                 self.any()

@@ -111,6 +111,10 @@ impl BlockObserver for Stores {
         }
     }
 
+    fn may_clear_gangs(&self) -> bool {
+        true
+    }
+
     fn ignores_plain_reads(&mut self, _: Target<'_>, _: bool) -> bool {
         !self.wants_reads
     }

@@ -3,6 +3,7 @@
 mod ending;
 mod fault;
 mod float_add;
+mod gang;
 mod observer;
 mod probe;
 mod runtime_call;
@@ -12,6 +13,7 @@ pub use fault::{
     BadAccess, Fault, FaultKind, Object, PrintfProblem, Problem, SourceKind, UndefinedSource, UndefinedUse,
 };
 pub use float_add::FloatAdd;
+pub use gang::{GANG_MEMBERS, GangAccess, GangRun};
 pub use observer::{Access, BlockObserver, Bulk, Observer, Synchronisation, Target};
 pub use probe::{Column, Effect, Probe, Probed};
 pub use runtime_call::{RuntimeAnswer, RuntimeCall, RuntimeStore};

@@ -8,6 +8,7 @@ use warpcheck_alu::Mask;
 use super::ending::{StopReason, Waiting};
 use super::fault::{Fault, SourceKind};
 use super::float_add::FloatAdd;
+use super::gang::GangRun;
 use super::runtime_call::{RuntimeAnswer, RuntimeCall};
 use crate::ir::{AccessKind, Barrier, Completion, Scope, Site, Strength};
 use crate::memory::{Allocation, Buffer, Footprint, LaneOffsets, Region, Run};
@@ -48,6 +49,17 @@ pub trait BlockObserver: Send {
     /// access that they could race with and any synchronisation, and then with no `new_byte`.
     fn ignores_plain_reads(&mut self, target: Target<'_>, is_quiet: bool) -> bool {
         false
+    }
+
+    /// Whether `clear_gang` may take the place of all other events of a gang's blocks.
+    fn may_clear_gangs(&self) -> bool {
+        false
+    }
+
+    /// Says whether the stores may land, after which `stored` follows. Otherwise the blocks are shown one by one, so an
+    /// observer that can say no must be the only one that keeps anything of this.
+    fn clear_gang(&mut self, run: &GangRun<'_>) -> bool {
+        true
     }
 
     /// The latest store to global memory has landed.

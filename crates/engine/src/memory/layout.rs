@@ -40,6 +40,8 @@ pub struct Layout {
     pub closest: u32,
     pub(crate) count: usize,
     pub(super) tiling: Option<Tiling>,
+    /// Where the lanes crowd into few cache lines in no order: the ends of each stretch of up to a line.
+    pub(super) landmarks: Box<[u32]>,
     pub(crate) highest: u32,
     /// The offsets joined by `or`, for alignment.
     pub(crate) bits: u32,
@@ -63,10 +65,12 @@ impl Layout {
         find_runs(lanes, &offsets, |run| runs.push(run));
         let mut sorted: Vec<u32> = lanes.lanes().map(|lane| offsets[lane]).collect();
         sorted.sort_unstable();
+        let tiling = Tiling::of(lanes, &offsets);
         Self {
+            landmarks: if tiling.is_none() { landmarks(&sorted) } else { Box::default() },
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             lanes: *lanes,
-            tiling: Tiling::of(lanes, &offsets),
+            tiling,
             runs: runs.into(),
             closest: sorted.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(u32::MAX),
             count: sorted.len(),
@@ -75,6 +79,17 @@ impl Layout {
             offsets,
         }
     }
+}
+
+fn landmarks(sorted: &[u32]) -> Box<[u32]> {
+    let mut marks = Vec::new();
+    let mut rest = sorted;
+    while let [first, ..] = rest {
+        let (near, far) = rest.split_at(rest.partition_point(|offset| offset - first < 64));
+        marks.extend([*first, near[near.len() - 1]]);
+        rest = far;
+    }
+    if marks.len() * 2 <= sorted.len() { marks.into() } else { Box::default() }
 }
 
 impl LaneOffsets<'_> {

@@ -65,6 +65,15 @@ impl<'a> Places<'a> {
         ))
     }
 
+    /// For lanes that are moved one by one.
+    #[inline(always)]
+    fn prefetch_next(&self) {
+        if let (LaneOffsets::Regular(layout), true) = (self.footprint.offsets, self.is_far && self.stride != 0) {
+            let next = self.footprint.start.wrapping_add(self.stride) as usize;
+            layout.landmarks.iter().for_each(|&offset| self.memory.prefetch(next.wrapping_add(offset as usize)));
+        }
+    }
+
     /// How far ahead to prefetch: without a stride, the next block will most likely touch what follows each run.
     #[inline(always)]
     fn ahead(&self) -> Option<usize> {
@@ -85,6 +94,7 @@ vectorised! {
                 _ => gather_tiles::<E, L, 8>(tiling, bytes, places.ahead(), into, LEVEL),
             };
         }
+        places.prefetch_next();
         let Footprint { start, highest, offsets, lanes, .. } = places.footprint;
         let elements = places.memory.elements::<E>(start as usize, highest);
         for warp in lanes.warps() {
@@ -140,6 +150,7 @@ vectorised! {
                 _ => scatter_tiles::<E, L, 8>(tiling, bytes, places.ahead(), from, LEVEL),
             };
         }
+        places.prefetch_next();
         let Footprint { start, highest, offsets, lanes, .. } = places.footprint;
         let elements = places.memory.elements::<E>(start as usize, highest);
         if let (LaneOffsets::Uniform, Some(lane)) = (offsets, lanes.last_lane()) {

@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpcheck_alu::Input;
+use warpcheck_alu::{Input, Row};
 
-use super::lanes::{Across, MEMBERS, Members, across, each, has};
+use super::lanes::{Across, MEMBERS, Members, each, has};
 use super::shares::{KnownShares, Shares};
 use crate::events::{BlockObserver, Target};
 use crate::interpret::access::{EVERY_OBSERVER, MemoryObject, Part, Request, watchers_of};
 use crate::interpret::block::Frame;
 use crate::interpret::launch::LaunchState;
-use crate::ir::AccessKind;
+use crate::ir::{AccessKind, Strength};
 use crate::memory::Buffer;
 
 /// A longer journal would not stay in the cache.
@@ -21,8 +21,8 @@ const MOST_BUFFERS: usize = 32;
 #[derive(Default)]
 pub(super) struct Journal {
     pub entries: Vec<Entry>,
-    /// The entries' values. Each word of them has a row for each thread.
-    rows: Vec<Across<u32>>,
+    /// The entries' values. Each word of them has the rows of a register.
+    rows: Vec<Row>,
     pub buffers: Vec<UsedBuffer>,
     /// Since the latest entry.
     pub meetings: Option<Box<Meetings>>,
@@ -78,6 +78,7 @@ pub(super) struct Entry {
     /// Those since the entry before, if there were any.
     pub meetings: Option<Box<Meetings>>,
     pub kind: AccessKind,
+    pub strength: Strength,
     /// Bytes for each lane, and in each element of those.
     pub size: u32,
     pub element_size: u32,
@@ -85,6 +86,8 @@ pub(super) struct Entry {
     /// The lowest offset in the buffer, and its address.
     pub start: u64,
     pub address: u64,
+    /// See [`Part::stride`].
+    pub stride: u64,
     pub shares: Arc<Shares>,
     first_row: usize,
 }
@@ -115,11 +118,13 @@ impl Journal {
             frame: *frame,
             meetings: self.meetings.take(),
             kind: request.kind,
+            strength: request.memory.strength,
             size: request.size,
             element_size: request.memory.size,
             buffer: number,
             start: part.start,
             address: part.address,
+            stride: part.stride,
             shares: self.known.split(part, self.threads),
             first_row: self.rows.len(),
         };
@@ -138,10 +143,17 @@ impl Journal {
         (self.bytes + size_of_val(&self.rows[..]) <= MOST_BYTES).then_some(true)
     }
 
-    /// One word of what an entry loads or stores, by thread.
+    /// One word of what an entry loads or stores.
+    #[inline(always)]
+    pub fn rows(&self, entry: &Entry, word: usize) -> &[Row] {
+        let warps = self.threads.div_ceil(2);
+        &self.rows[entry.first_row + word * warps..][..warps]
+    }
+
+    /// The same by thread.
     #[inline(always)]
     pub fn values(&self, entry: &Entry, word: usize) -> &[Across<u32>] {
-        &self.rows[entry.first_row + word * self.threads..][..self.threads]
+        &bytemuck::cast_slice(self.rows(entry, word))[..self.threads]
     }
 
     /// Whether an earlier member may have stored to what this one loads.
@@ -154,13 +166,12 @@ impl Journal {
     /// Adds one element of what the latest entry loads or stores.
     #[inline(always)]
     pub fn add_values(&mut self, values: Input<'_>, is_wide: bool) {
-        let threads = 0..self.threads;
+        let warps = 0..self.threads.div_ceil(2);
         if !is_wide {
-            return self.rows.extend(threads.map(|thread| across(values.warp::<u32>(thread / 2), thread)));
+            return self.rows.extend(warps.map(|warp| Row(*values.warp(warp))));
         }
         for shift in [0, 32] {
-            let half = |thread| across(values.warp::<u64>(thread / 2), thread).map(|value| (value >> shift) as u32);
-            self.rows.extend(threads.clone().map(half));
+            self.rows.extend(warps.clone().map(|warp| Row(values.warp::<u64>(warp).map(|it| (it >> shift) as u32))));
         }
     }
 

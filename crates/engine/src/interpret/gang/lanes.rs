@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use warpcheck_alu::{Mask, set_bits};
 
+pub(crate) use crate::events::GANG_MEMBERS as MEMBERS;
 use crate::values::Patterns;
 
-pub(crate) const MEMBERS: usize = 16;
 pub(super) const MOST_THREADS: usize = 1024 / MEMBERS;
 
 /// Some of a gang's members, one bit each.

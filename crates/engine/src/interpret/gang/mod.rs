@@ -1,12 +1,14 @@
 //! Small blocks run side by side in a *gang*, so that each instruction is dispatched once for all of them.
 //!
 //! A gang's run is tentative: it shows observers nothing, and changes nothing but its own registers, shared and local
-//! memory. What it does to global memory goes into a journal, which is then replayed for one member after another.
-//! At anything unusual the gang is dropped, and its blocks run by themselves as if it had never been.
+//! memory. What it does to global memory goes into a journal, which then lands as a whole if the observers clear it, and
+//! is else replayed for one member after another. At anything unusual the gang is dropped, and its blocks run by
+//! themselves as if it had never been.
 
 mod access;
 mod conflicts;
 mod journal;
+mod landing;
 mod lanes;
 mod replay;
 mod shared;
@@ -105,6 +107,9 @@ impl Gang {
     /// Makes the members of a finished gang happen in the interpreter's block. Returns how many of them it could.
     pub fn commit(&self, interpreter: &mut Interpreter<'_>) -> usize {
         let Some(state) = &self.block.gang else { return 0 };
+        if interpreter.land(&state.journal, &self.members) {
+            return self.members.len();
+        }
         let members = self.members.iter().enumerate();
         members.take_while(|&(member, &index)| interpreter.replay(&state.journal, member, index)).count()
     }

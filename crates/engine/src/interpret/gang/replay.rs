@@ -59,7 +59,12 @@ impl Interpreter<'_> {
 }
 
 #[inline(always)]
-fn share_of<'a>(journal: &'a Journal, entry: &'a Entry, member: usize, room: &'a mut OwnOffsets) -> Part<'a> {
+pub(super) fn share_of<'a>(
+    journal: &'a Journal,
+    entry: &'a Entry,
+    member: usize,
+    room: &'a mut OwnOffsets,
+) -> Part<'a> {
     let (shares, used) = (&*entry.shares, &journal.buffers[entry.buffer]);
     let ((lanes, offsets), least) = (shares.of_member(member, room), u64::from(shares.least[member]));
     Part {

@@ -1,6 +1,6 @@
 //! Splits an access by a gang into each member's share of it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use warpcheck_alu::Mask;
@@ -18,6 +18,8 @@ pub(super) struct Shares {
     pub least: Across<u32>,
     pub most: Across<u32>,
     offsets: Offsets,
+    /// If the gang's lanes have a layout: that of the first member's, of the first two members', and so on.
+    layouts: Option<Box<Across<OnceLock<Arc<Layout>>>>>,
 }
 
 /// From each member's lowest address.
@@ -58,6 +60,14 @@ impl Shares {
         (lanes, if self.least[member] == self.most[member] { LaneOffsets::Uniform } else { offsets })
     }
 
+    /// Leaves out the lanes that only repeat the last of so many members.
+    pub fn layout(&self, members: usize) -> Option<&Arc<Layout>> {
+        let layouts = self.layouts.as_ref()?;
+        let all = layouts[MEMBERS - 1].get()?;
+        let restrict = || Layout::of_active(&all.lanes.filter(|lane| lane % MEMBERS < members), &all.offsets);
+        Some(layouts[members - 1].get_or_init(restrict))
+    }
+
     /// About how much memory it takes, apart from a layout.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + if let Offsets::Unlike(_, rows) = &self.offsets { size_of_val(&**rows) } else { 0 }
@@ -67,16 +77,22 @@ impl Shares {
 impl KnownShares {
     #[inline(always)]
     pub fn split(&mut self, part: &Part<'_>, threads: usize) -> Arc<Shares> {
-        let id = if let LaneOffsets::Regular(layout) = part.offsets { Some(layout.id) } else { None };
-        if let Some(known) = id.and_then(|id| self.shares.get(&id)) {
+        let layout = if let LaneOffsets::Regular(layout) = part.offsets { Some(layout) } else { None };
+        if let Some(known) = layout.and_then(|layout| self.shares.get(&layout.id)) {
             return known.clone();
         }
         if self.shares.len().max(self.layouts.len()) == MOST_KEPT {
             *self = Self::default();
         }
         let ((least, most), members) = (bounds(part), members_in(part.lanes));
-        let shares = Arc::new(Shares { members, least, most, offsets: self.offsets(part, threads, members, &least) });
-        self.shares.extend(id.map(|id| (id, shares.clone())));
+        let layouts = layout.map(|layout| {
+            let layouts = Box::<Across<OnceLock<_>>>::default();
+            layouts[MEMBERS - 1].get_or_init(|| layout.clone());
+            layouts
+        });
+        let offsets = self.offsets(part, threads, members, &least);
+        let shares = Arc::new(Shares { members, least, most, offsets, layouts });
+        self.shares.extend(layout.map(|layout| (layout.id, shares.clone())));
         shares
     }
 

@@ -4,7 +4,7 @@ mod verdicts;
 
 use std::sync::Arc;
 
-use warpcheck_engine::{Access, AccessKind, Bulk, Synchronisation, Target};
+use warpcheck_engine::{Access, AccessKind, Bulk, GangRun, Synchronisation, Target};
 
 use super::super::context::LaunchContext;
 use super::LaunchRaces;
@@ -189,6 +189,11 @@ impl BlockRaces {
             Target::Global(buffer) => self.global.is_only_read(&launch.shadow, &buffer.allocation),
             Target::Shared(_) => is_quiet,
         }
+    }
+
+    pub fn clear_gang(&mut self, launch: &LaunchRaces, run: &GangRun<'_>) -> bool {
+        self.store_status.begin();
+        self.global.defer_gang(&launch.shadow, run).is_some()
     }
 
     pub fn stored(&self) {

@@ -69,12 +69,23 @@ impl Deferral {
     fn add(&self, log: &mut Log, check: &AccessCheck<'_, '_>) -> Option<()> {
         let is_plain =
             matches!(check.class, Class::READ | Class::WRITE) && !check.is_special() && !check.order.is_agent;
-        if !is_plain || self.is_closed.load(Acquire) {
+        if !is_plain || self.is_closed() {
             return None;
         }
-        let new = check.logged();
-        let uses = self.uses.get_or_init(|| Uses::new(self.len, new.stamp.size).filter(|_| !is_in_long_runs(&new)));
-        log.add(&new, check.order.barrier_time, uses.as_ref().filter(|uses| uses.suits(&new))?)
+        self.log(log, &check.logged(), check.order.barrier_time)
+    }
+
+    /// Once a log is locked, the answer holds for it until it is unlocked.
+    #[inline(always)]
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(Acquire)
+    }
+
+    /// Fails if the access, which is a plain one, may conflict or does not suit.
+    #[inline(always)]
+    pub fn log(&self, log: &mut Log, new: &Logged<'_>, barrier_time: u32) -> Option<()> {
+        let uses = self.uses.get_or_init(|| Uses::new(self.len, new.stamp.size).filter(|_| !is_in_long_runs(new)));
+        log.add(new, barrier_time, uses.as_ref().filter(|uses| uses.suits(new))?)
     }
 
     /// Each worker starts with its own log, and then waits for the others' or replays them too.

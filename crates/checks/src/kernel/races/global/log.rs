@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use warpcheck_engine::memory::LaneOffsets;
 use warpcheck_engine::{AccessKind, Strength};
 
+use super::gang::with_share;
 use super::uses::{Reach, Use, Uses};
 use crate::kernel::races::check::AccessCheck;
 use crate::kernel::races::kept::KeptAccess;
@@ -22,6 +23,8 @@ const BYTES_FOR_TWO: usize = 9;
 
 pub(super) struct Log {
     entries: Vec<Entry>,
+    /// The entries that gangs have made, and the blocks of each.
+    gangs: Vec<(Range<usize>, Box<[u32]>)>,
     arrangements: Vec<Arrangement>,
     /// The arrangement for a layout and a size. Uniform accesses have the latest under the id 0.
     by_layout: FxHashMap<(u64, u8), u32>,
@@ -50,8 +53,8 @@ struct Arrangement {
 
 impl Log {
     pub fn new(pool: &Arc<Pool>) -> Self {
-        let (entries, arrangements, by_layout) = Default::default();
-        Self { entries, arrangements, by_layout, latest: None, room: FREE_BYTES, quota: Quota::new(pool) }
+        let (entries, gangs, arrangements, by_layout) = Default::default();
+        Self { entries, gangs, arrangements, by_layout, latest: None, room: FREE_BYTES, quota: Quota::new(pool) }
     }
 
     /// Fails if the access may conflict, or there is no room.
@@ -96,18 +99,46 @@ impl Log {
             .then(|| self.entries.push(Entry { stamp, span, barrier_time, arrangement, is_exclusive }))
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.entries.truncate(len);
+    }
+
+    /// The entries from `first` on are those of a gang.
+    pub fn end_gang(&mut self, first: usize, blocks: &[u64]) {
+        self.gangs.push((first..self.len(), blocks.iter().map(|&block| block as u32).collect()));
+    }
+
     /// No two logged accesses conflict, so no more of their order is needed than the barriers that let records go.
     pub fn replay(&mut self, current: &mut AccessCheck<'_, '_>, record: &mut dyn FnMut(&mut AccessCheck<'_, '_>)) {
         self.quota.give_all_back();
         let (mut order, locks) = (BlockOrder::new(0), &Default::default());
-        for entry in std::mem::take(&mut self.entries) {
-            let (Logged { stamp, span, offsets, lanes }, mut access) = (self.logged(&entry), current.access.clone());
-            (order.block, order.now, order.barrier_time) = (stamp.block, stamp.time, entry.barrier_time);
+        self.drain(&mut |Logged { stamp, span, offsets, lanes }, barrier_time| {
+            let mut access = current.access.clone();
+            (order.block, order.now, order.barrier_time) = (stamp.block, stamp.time, barrier_time);
             (access.site, access.strength, access.size) = (stamp.site, Strength::default(), stamp.size.into());
             (access.span, access.offsets, access.lanes, access.writers) = (span, offsets, lanes, lanes);
             access.kind = if stamp.class.writes() { AccessKind::Write } else { AccessKind::Read };
             let (order, access, class, findings) = (&order, &access, stamp.class, &mut *current.findings);
             record(&mut AccessCheck { order, locks, access, class, findings, ..*current });
+        });
+    }
+
+    /// Gives each access with its barrier time, block by block.
+    fn drain(&mut self, visit: &mut dyn FnMut(Logged<'_>, u32)) {
+        let (entries, mut done) = (std::mem::take(&mut self.entries), 0);
+        let none = (entries.len()..entries.len(), Box::default());
+        for (ganged, blocks) in std::mem::take(&mut self.gangs).into_iter().chain([none]) {
+            entries[done..ganged.start].iter().for_each(|entry| visit(self.logged(entry), entry.barrier_time));
+            for (member, &block) in blocks.iter().enumerate() {
+                for entry in &entries[ganged.clone()] {
+                    with_share(&self.logged(entry), member, block, |share| visit(share, entry.barrier_time));
+                }
+            }
+            done = ganged.end;
         }
         (self.arrangements, self.by_layout, self.latest) = Default::default();
     }

@@ -4,6 +4,7 @@ mod buffer;
 mod cell;
 mod cells;
 mod deferred;
+mod gang;
 mod log;
 mod marks;
 mod slots;
@@ -81,6 +82,26 @@ impl GlobalShadow {
         needs.entry(allocation.base).or_insert_with(|| self.need_of(allocation))
     }
 
+    #[inline]
+    fn need_for<'a>(
+        &self,
+        needs: &'a mut FxHashMap<u64, Need>,
+        allocation: &Allocation,
+        access: &Access<'_>,
+    ) -> &'a Need {
+        let need = self.cached_need(needs, allocation);
+        // A pointer may have strayed from one buffer into another.
+        let is_unforeseen = match need {
+            Need::OnlyRead => access.kind != AccessKind::Read,
+            Need::OnlyAtomic => access.strength.is_exposed(),
+            Need::Shadow(..) => false,
+        };
+        if is_unforeseen {
+            *need = self.shadow_of(allocation);
+        }
+        need
+    }
+
     fn need_of(&self, allocation: &Allocation) -> Need {
         let is_among = |bases: &Option<Vec<u64>>| bases.as_ref().is_none_or(|it| it.contains(&allocation.base));
         if allocation.kind == MemoryKind::Constant || !is_among(&self.written) {
@@ -143,16 +164,7 @@ impl ShadowCache {
         allocation: &'a Allocation,
         access: &Access<'_>,
     ) -> Option<Shadow<'a>> {
-        let need = launch.cached_need(&mut self.needs, allocation);
-        // A pointer may have strayed from one buffer into another.
-        let is_unforeseen = match need {
-            Need::OnlyRead => access.kind != AccessKind::Read,
-            Need::OnlyAtomic => access.strength.is_exposed(),
-            Need::Shadow(..) => false,
-        };
-        if is_unforeseen {
-            *need = launch.shadow_of(allocation);
-        }
+        let need = launch.need_for(&mut self.needs, allocation, access);
         let Need::Shadow(buffer, log) = need else { return None };
         Some(Shadow { allocation, buffer, log, factory: MarkFactory { kinds: &launch.kinds, cache: &mut self.kinds } })
     }
