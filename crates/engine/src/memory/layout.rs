@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use warpcheck_alu::{Mask, set_bits};
 
+use super::FAR_FLUNG;
 use super::tiling::Tiling;
 
 /// How far each lane's address lies above the lowest.
@@ -40,8 +41,9 @@ pub struct Layout {
     pub closest: u32,
     pub(crate) count: usize,
     pub(super) tiling: Option<Tiling>,
-    /// Where the lanes crowd into few cache lines in no order: the ends of each stretch of up to a line.
-    pub(super) landmarks: Box<[u32]>,
+    /// Offsets with their lanes, lowest first, if lanes that are not neighbours crowd into lines that lie far apart.
+    /// Such lines often share a set of the cache, and would evict each other if visited in turns.
+    pub(super) by_address: Option<Box<[(u32, u32)]>>,
     pub(crate) highest: u32,
     /// The offsets joined by `or`, for alignment.
     pub(crate) bits: u32,
@@ -50,7 +52,10 @@ pub struct Layout {
 impl Layout {
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + 2 * size_of_val(&*self.offsets) + size_of_val(&*self.runs)
+        size_of::<Self>()
+            + 2 * size_of_val(&*self.offsets)
+            + size_of_val(&*self.runs)
+            + self.by_address.as_deref().map_or(0, size_of_val)
     }
 
     /// As [`Self::new`], for offsets that hold anything in idle lanes.
@@ -63,33 +68,24 @@ impl Layout {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let mut runs = Vec::new();
         find_runs(lanes, &offsets, |run| runs.push(run));
-        let mut sorted: Vec<u32> = lanes.lanes().map(|lane| offsets[lane]).collect();
+        let mut sorted: Vec<(u32, u32)> = lanes.lanes().map(|lane| (offsets[lane], lane as u32)).collect();
         sorted.sort_unstable();
-        let tiling = Tiling::of(lanes, &offsets);
+        let (count, highest) = (sorted.len(), sorted.last().map_or(0, |last| last.0));
+        let lines = || sorted.chunk_by(|low, high| low.0 / 64 == high.0 / 64).count();
+        let is_crowded = highest >= FAR_FLUNG && 4 * lines() <= runs.len();
         Self {
-            landmarks: if tiling.is_none() { landmarks(&sorted) } else { Box::default() },
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             lanes: *lanes,
-            tiling,
+            tiling: Tiling::of(lanes, &offsets),
             runs: runs.into(),
-            closest: sorted.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(u32::MAX),
-            count: sorted.len(),
-            highest: sorted.last().copied().unwrap_or(0),
-            bits: sorted.iter().fold(0, |bits, offset| bits | offset),
+            closest: sorted.windows(2).map(|pair| pair[1].0 - pair[0].0).min().unwrap_or(u32::MAX),
+            count,
+            highest,
+            bits: sorted.iter().fold(0, |bits, (offset, _)| bits | offset),
+            by_address: is_crowded.then(|| sorted.into()),
             offsets,
         }
     }
-}
-
-fn landmarks(sorted: &[u32]) -> Box<[u32]> {
-    let mut marks = Vec::new();
-    let mut rest = sorted;
-    while let [first, ..] = rest {
-        let (near, far) = rest.split_at(rest.partition_point(|offset| offset - first < 64));
-        marks.extend([*first, near[near.len() - 1]]);
-        rest = far;
-    }
-    if marks.len() * 2 <= sorted.len() { marks.into() } else { Box::default() }
 }
 
 impl LaneOffsets<'_> {

@@ -85,7 +85,7 @@ impl<'a> Region<'a> {
 
     #[inline(always)]
     pub fn prefetch(&self, offset: usize) {
-        prefetch(self.start.addr().wrapping_add(offset));
+        prefetch(self.start.addr() + offset);
     }
 
     #[inline(always)]

@@ -65,13 +65,15 @@ impl<'a> Places<'a> {
         ))
     }
 
-    /// For lanes that are moved one by one.
+    /// The lanes in the order to move them in, if that is not their own.
     #[inline(always)]
-    fn prefetch_next(&self) {
-        if let (LaneOffsets::Regular(layout), true) = (self.footprint.offsets, self.is_far && self.stride != 0) {
-            let next = self.footprint.start.wrapping_add(self.stride) as usize;
-            layout.landmarks.iter().for_each(|&offset| self.memory.prefetch(next.wrapping_add(offset as usize)));
-        }
+    fn by_address(&self) -> Option<&'a [(u32, u32)]> {
+        let LaneOffsets::Regular(layout) = self.footprint.offsets else { return None };
+        let sorted = layout.by_address.as_deref()?;
+        let start = self.footprint.start as usize;
+        // That asks for most lines, which are then on their way together.
+        sorted.iter().step_by(8).for_each(|&(offset, _)| self.memory.prefetch(start + offset as usize));
+        Some(sorted)
     }
 
     /// How far ahead to prefetch: without a stride, the next block will most likely touch what follows each run.
@@ -94,9 +96,11 @@ vectorised! {
                 _ => gather_tiles::<E, L, 8>(tiling, bytes, places.ahead(), into, LEVEL),
             };
         }
-        places.prefetch_next();
         let Footprint { start, highest, offsets, lanes, .. } = places.footprint;
         let elements = places.memory.elements::<E>(start as usize, highest);
+        if let Some(sorted) = places.by_address() {
+            return sorted.iter().for_each(|&(offset, lane)| into[lane as usize] = L::truncate(elements.load(offset)));
+        }
         for warp in lanes.warps() {
             let (into, offsets) = (&mut into.as_chunks_mut::<32>().0[warp], offsets.of_warp(warp));
             if lanes.word(warp).count_ones() > FEW_LANES {
@@ -150,11 +154,13 @@ vectorised! {
                 _ => scatter_tiles::<E, L, 8>(tiling, bytes, places.ahead(), from, LEVEL),
             };
         }
-        places.prefetch_next();
         let Footprint { start, highest, offsets, lanes, .. } = places.footprint;
         let elements = places.memory.elements::<E>(start as usize, highest);
         if let (LaneOffsets::Uniform, Some(lane)) = (offsets, lanes.last_lane()) {
             return elements.store(0, from.warp::<L>(lane / 32)[lane % 32].into());
+        }
+        if let Some((sorted, from)) = places.by_address().zip(from.by_lanes::<L>()) {
+            return sorted.iter().for_each(|&(offset, lane)| elements.store(offset, from[lane as usize].into()));
         }
         for warp in lanes.warps() {
             elements.store_each(offsets.of_warp(warp), from.warp::<L>(warp), lanes.word(warp));

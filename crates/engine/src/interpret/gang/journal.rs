@@ -86,8 +86,6 @@ pub(super) struct Entry {
     /// The lowest offset in the buffer, and its address.
     pub start: u64,
     pub address: u64,
-    /// See [`Part::stride`].
-    pub stride: u64,
     pub shares: Arc<Shares>,
     first_row: usize,
 }
@@ -124,7 +122,6 @@ impl Journal {
             buffer: number,
             start: part.start,
             address: part.address,
-            stride: part.stride,
             shares: self.known.split(part, self.threads),
             first_row: self.rows.len(),
         };

@@ -78,7 +78,7 @@ vectorised! {
         for word in 0..entry.size / size {
             let start = entry.start + u64::from(word * size);
             let footprint = Footprint { start, highest: layout.highest, offsets, lanes: &layout.lanes, size };
-            let places = Places { memory: buffer.region(), footprint, is_far: true, stride: entry.stride };
+            let places = Places { memory: buffer.region(), footprint, is_far: true, stride: 0 };
             transfer::scatter(&places, Input::by_lane(journal.rows(entry, word as usize)));
         }
     }
