@@ -20,7 +20,6 @@ mod storage;
 mod tiling;
 pub(crate) mod transfer;
 mod unset;
-mod warp_words;
 pub mod window;
 
 pub use allocation::{Allocation, MemoryKind, Origin, PitchedRows};
@@ -40,4 +39,3 @@ pub use space::{AddressSpace, Located, OutOfMemory};
 pub(crate) use storage::Storage;
 pub use storage::{FAR_FLUNG, prefetch};
 pub use unset::UNSET_WORD;
-pub(crate) use warp_words::WarpWords;

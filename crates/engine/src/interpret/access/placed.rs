@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use warpcheck_alu::simd::Supported;
 use warpcheck_alu::{Mask, vectorised};
 
 use super::address::{EVERY_OBSERVER, Part, Request};
@@ -11,14 +10,11 @@ use super::locate::Indexed;
 use super::observe::Details;
 use crate::interpret::block::Block;
 use crate::interpret::interpreter::{Interpreter, Step};
-use crate::ir::{AccessKind, Memory, Op, Slot, Source};
-use crate::memory::{LaneOffsets, Layout, WarpWords, transfer};
+use crate::ir::{AccessKind, Memory, Op};
+use crate::memory::{LaneOffsets, Layout, transfer};
 
 /// An access whose lanes all lie validly in one shared array.
-#[repr(C, align(64))]
 pub(crate) struct PlacedAccess {
-    /// Where it has this form, moving it needs nothing else, and so only the first two cache lines.
-    short: Option<ShortForm>,
     object: MemoryObject,
     start: u64,
     highest: u32,
@@ -31,14 +27,6 @@ pub(crate) struct PlacedAccess {
     pub size: u32,
     /// It is a load of bytes that are not all defined.
     reads_undefined: bool,
-}
-
-/// A load of defined words, or a store of words, by one warp.
-struct ShortForm {
-    words: WarpWords,
-    array: usize,
-    register: Slot,
-    is_load: bool,
 }
 
 impl PlacedAccess {
@@ -75,23 +63,9 @@ impl Interpreter<'_> {
                 LaneOffsets::Scattered(offsets) => Some(Layout::of_active(lanes, offsets)),
             };
             let reads_undefined = kind == AccessKind::Read && !interpreter.is_defined(part, size);
-            let (is_load, instruction) = (kind == AccessKind::Read, step.instruction);
-            let register = if is_load { Some(instruction.outputs[0]) } else { instruction.inputs[1].slot() };
-            let words = WarpWords::of(&part.footprint(size)).filter(|_| memory.size == size && !reads_undefined);
-            let short = words.zip(register).map(|(words, register)| ShortForm { words, array, register, is_load });
             let (object, memory) = (MemoryObject::Shared(array), *memory);
-            placed = Some(PlacedAccess {
-                short,
-                object,
-                start,
-                highest,
-                address,
-                layout,
-                memory,
-                kind,
-                size,
-                reads_undefined,
-            });
+            placed =
+                Some(PlacedAccess { object, start, highest, address, layout, memory, kind, size, reads_undefined });
         });
         placed.map(Box::new)
     }
@@ -99,21 +73,8 @@ impl Interpreter<'_> {
     /// Moves the values, and neither tells observers nor looks at the states of bytes. If a value is undefined, it
     /// returns false, and the access must be made in full.
     #[inline(always)]
-    pub fn move_placed(&mut self, step: &Step<'_>, access: &PlacedAccess, level: Supported) -> bool {
+    pub fn move_placed(&mut self, step: &Step<'_>, access: &PlacedAccess) -> bool {
         let (Block { registers, shared, local, .. }, patterns) = (&mut *self.block, &self.caches.patterns);
-        if let Some(ShortForm { ref words, array, register, is_load }) = access.short {
-            let (region, value) = (shared[array].region(), Source::Register(register));
-            if is_load {
-                words.gather(region, registers.scratch(false), level);
-                registers.commit(register, step.lanes, patterns);
-            } else if registers.undefined_lanes(value, step.lanes).is_none() {
-                registers.prepare(0, value, false, patterns);
-                words.scatter(region, registers.input(0, value));
-            } else {
-                return false;
-            }
-            return true;
-        }
         let (part, size) = (access.part(step.lanes, 0), access.memory.size);
         let (&MemoryObject::Shared(array), false) = (part.object, access.reads_undefined) else { return false };
         let (region, mut skip) = (shared[array].region(), 0);

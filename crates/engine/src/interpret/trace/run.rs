@@ -1,6 +1,5 @@
 //! Runs a block along a trace.
 
-use warpcheck_alu::simd::Supported;
 use warpcheck_alu::{Mask, vectorised};
 
 use super::entries::{Action, Trace};
@@ -45,7 +44,7 @@ impl Interpreter<'_> {
 
     /// Returns how many entries it ran before a guard failed.
     #[inline(always)]
-    fn run_entries(&mut self, trace: &Trace, group: &Group, deferral: &mut Deferral, level: Supported) -> usize {
+    fn run_entries(&mut self, trace: &Trace, group: &Group, deferral: &mut Deferral) -> usize {
         let (code, masks) = (&self.kernel.functions[0].code[..], &trace.masks[..]);
         for (index, entry) in trace.entries.iter().enumerate() {
             let step = entry.step(code, masks);
@@ -66,7 +65,7 @@ impl Interpreter<'_> {
                     }
                 }
                 &Action::Placed { ref access, is_hidden } => {
-                    if !(is_hidden && deferral.skips_states && self.move_placed(&step, access, level)) {
+                    if !(is_hidden && deferral.skips_states && self.move_placed(&step, access)) {
                         self.catch_up_states(trace, index, deferral);
                         let watchers = if is_hidden && deferral.hides { 0 } else { EVERY_OBSERVER };
                         self.access_part(&step, &access.part(step.lanes, watchers));
@@ -156,6 +155,6 @@ impl Interpreter<'_> {
 
 vectorised! {
     fn run_entries(interpreter: &mut Interpreter<'_>, trace: &Trace, group: &Group, deferral: &mut Deferral) -> usize {
-        interpreter.run_entries(trace, group, deferral, LEVEL)
+        interpreter.run_entries(trace, group, deferral)
     }
 }
