@@ -56,17 +56,15 @@ impl Generator<'_> {
     /// `is_uniform` says that all threads of a block come here together.
     fn statement(&mut self, depth: u32, is_uniform: bool) {
         let (kind, _, registers) = self.random.choice(TYPES).unwrap();
-        let line = match self.random.u32(..16) {
+        let line = match self.random.u32(..18) {
             0 | 1 if depth < 2 => return self.branch(depth, is_uniform),
             2 | 3 if depth < 2 => return self.repeat(depth, is_uniform),
             4..8 if is_uniform => self.exchange(),
             8 if is_uniform && self.threads.is_multiple_of(32) => {
                 let (mode, bounds) =
                     self.random.choice([("up", 0), ("down", 31), ("bfly", 0x101f), ("idx", 0x181f)]).unwrap();
-                format!(
-                    "shfl.sync.{mode}.b32 %v|%p, %sum, {}, {bounds}, -1; @%p add.s32 %w, %w, 1;",
-                    self.random.u32(..9)
-                )
+                let distance = if self.random.bool() { self.random.u32(..9).to_string() } else { self.any().into() };
+                format!("shfl.sync.{mode}.b32 %v|%p, %sum, {distance}, {bounds}, -1; @%p add.s32 %w, %w, 1;")
             }
             9 => format!("{} st.global.{kind} [%a], {registers};", self.row()),
             10 => format!("{} ld.global{}.{kind} {registers}, [%a];", self.row(), if self.errs() { ".nc" } else { "" }),
@@ -88,6 +86,11 @@ impl Generator<'_> {
             }
             14 => "{ .param .b32 in, out; st.param.b32 [in], %sum; call (out), mix, (in); ld.param.b32 %v, [out]; }"
                 .into(),
+            15 if is_uniform => {
+                let vote = self.random.choice(["vote.sync.ballot.b32 %v, %p, -1;", "bar.red.popc.u32 %v, 0, %p;"]);
+                format!("and.b32 %i, {}, 2; setp.eq.u32 %p, %i, 0; {}", self.any(), vote.unwrap())
+            }
+            16 if depth == 0 && self.errs() => "setp.eq.u32 %p, %t, 3; @%p ret;".into(),
             _ if depth == 0 => format!("setp.eq.u32 %p, %b, {}; @%p ret;", self.random.u32(..BLOCKS)),
             _ => "xor.b32 %v, %v, %sum;".into(),
         };

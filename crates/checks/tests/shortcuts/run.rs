@@ -2,17 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use warpcheck_checks::kernel::{KernelChecks, RaceLimits};
 use warpcheck_engine::memory::{Buffer, ByteState, MemoryKind, Origin};
 use warpcheck_engine::{
     Access, AccessKind, BlockObserver, DeviceState, Launch, LaunchConfig, Limits, Observer, Outcome, Probe, Program,
-    Tally, Target,
+    Synchronisation, Tally, Target,
 };
-use warpcheck_report::{Place, Record, Reporter, Sink, Skip};
+use warpcheck_report::{Kind, Place, Record, Reporter, Sink, Skip};
 
 pub const BLOCKS: u32 = 24;
 
@@ -38,6 +36,13 @@ pub struct Results {
     pub tally: Tally,
 }
 
+/// How many stores to shared memory and arrivals at mbarriers observers have seen. Shortcuts hide some.
+#[derive(Clone, Copy, Default)]
+pub struct Seen {
+    pub stores: u64,
+    pub arrivals: u64,
+}
+
 impl Rig {
     pub fn new(bytes: u32) -> Self {
         let device = DeviceState::new(Limits::default()).unwrap();
@@ -46,12 +51,13 @@ impl Rig {
         Self { device, input, output }
     }
 
-    /// Launches the kernel twice, with another number each time. It also counts the shared stores that observers see.
-    pub fn run(&self, ptx: &str, job: &Job, is_plain: bool) -> (Results, u64) {
+    /// Launches the kernel twice, with another number each time.
+    pub fn run(&self, ptx: &str, job: &Job, is_plain: bool) -> (Results, Seen) {
         let Self { device, input, output } = self;
         let program = Program::link(vec![Arc::new(warpcheck_ptx::parse(ptx).unwrap())], device).unwrap();
-        let (kernel, findings) = (program.kernel("generated").unwrap(), Findings::default());
-        let (stores, all) = (Stores { count: Arc::default(), wants_reads: is_plain }, 0..output.allocation.len);
+        let (kernel, findings) =
+            (program.kernel("generated").unwrap(), Findings { all: Arc::default(), names_threads: job.is_counted });
+        let (counter, all) = (Counter { seen: Arc::default(), wants_reads: is_plain }, 0..output.allocation.len);
         output.fill(all.clone(), &[0]);
         for number in [3, 6] {
             let parameters = [input.allocation.base, output.allocation.base, number].map(u64::to_le_bytes);
@@ -60,7 +66,7 @@ impl Rig {
             let limits = (Skip::default(), RaceLimits::default());
             let checks = KernelChecks::new(device, kernel.clone(), &config, place, limits, reporter, Arc::default());
             let mut launch =
-                Launch::new(device.clone(), kernel.clone(), config, vec![checks, Arc::new(stores.clone())]);
+                Launch::new(device.clone(), kernel.clone(), config, vec![checks, Arc::new(counter.clone())]);
             if job.is_counted {
                 launch.count_instructions();
             }
@@ -71,8 +77,9 @@ impl Rig {
         }
         let mut bytes = vec![0; all.end as usize];
         output.read(0, &mut bytes);
-        let (findings, tally) = (findings.0.lock().clone(), kernel.tally.lock().clone());
-        (Results { findings, bytes, states: output.states(all).collect(), tally }, stores.count.load(Relaxed))
+        let (findings, tally) = (findings.all.lock().clone(), kernel.tally.lock().clone());
+        let seen = *counter.seen.lock();
+        (Results { findings, bytes, states: output.states(all).collect(), tally }, seen)
     }
 }
 
@@ -80,35 +87,46 @@ struct IdleProbe;
 
 impl Probe for IdleProbe {}
 
-#[derive(Clone, Default)]
-struct Findings(Arc<Mutex<BTreeSet<String>>>);
+#[derive(Clone)]
+struct Findings {
+    all: Arc<Mutex<BTreeSet<String>>>,
+    /// Many pairs of threads make one race. Which is named depends on the form of the history, which a gang can change.
+    names_threads: bool,
+}
 
 impl Sink for Findings {
     fn write(&self, record: Record) {
-        if let Record::Finding { finding, .. } = record {
-            self.0.lock().insert(format!("{finding:?}"));
+        let Record::Finding { mut finding, .. } = record else { return };
+        if finding.kind == Kind::DataRace && !self.names_threads {
+            finding.related.iter_mut().chain([&mut finding.primary]).for_each(|label| label.text.clear());
+            (finding.notes, finding.pictures) = Default::default();
         }
+        self.all.lock().insert(format!("{finding:?}"));
     }
 }
 
-/// Counts stores to shared memory. If it wants reads, those cannot take a shortcut either.
+/// If it wants reads, those cannot take a shortcut either.
 #[derive(Clone)]
-struct Stores {
-    count: Arc<AtomicU64>,
+struct Counter {
+    seen: Arc<Mutex<Seen>>,
     wants_reads: bool,
 }
 
-impl Observer for Stores {
+impl Observer for Counter {
     fn watch_blocks(self: Arc<Self>) -> Box<dyn BlockObserver> {
         Box::new(Self::clone(&self))
     }
 }
 
-impl BlockObserver for Stores {
+impl BlockObserver for Counter {
     fn access(&mut self, access: &Access<'_>) {
         if let (Target::Shared(_), AccessKind::Write) = (access.target, access.kind) {
-            self.count.fetch_add(1, Relaxed);
+            self.seen.lock().stores += 1;
         }
+    }
+
+    fn synchronise(&mut self, event: &Synchronisation<'_>) {
+        self.seen.lock().arrivals += u64::from(matches!(event, Synchronisation::Arrive { .. }));
     }
 
     fn may_clear_gangs(&self) -> bool {

@@ -84,3 +84,34 @@ fn pieces(buffer: &Buffer) -> impl Iterator<Item = Range<u64>> {
     let runs = buffer.states(0..len).filter(|(_, state)| *state != ByteState::Undefined);
     runs.flat_map(|(run, _)| run.clone().step_by(PIECE as usize).map(move |start| start..run.end.min(start + PIECE)))
 }
+
+#[cfg(test)]
+mod tests {
+    use warpcheck_engine::memory::{MemoryKind, Origin};
+    use warpcheck_engine::{DeviceState, Limits};
+
+    use super::*;
+
+    #[test]
+    fn a_copy_by_several_threads_has_every_byte_that_is_set_and_not_zero() {
+        let device = DeviceState::new(Limits::default()).unwrap();
+        let buffer = device.memory.allocate(7 * PIECE, MemoryKind::Device, Origin::default()).unwrap();
+        let mut expected = Vec::from_iter((0..6 * PIECE - 5).map(|index| (index % 251) as u8));
+        expected[PIECE as usize..2 * PIECE as usize].fill(0);
+        buffer.write(0, &expected);
+        let (contents, spool) = (Contents::of(&buffer), Spool::new(usize::MAX));
+        contents.detach(&spool, 4).unwrap();
+        buffer.fill(0..7 * PIECE, &[9]);
+
+        let mut copied = vec![0; expected.len()];
+        let put = |address: u64, bytes: &[u8]| {
+            copied
+                .get_mut((address - buffer.allocation.base) as usize..)?
+                .get_mut(..bytes.len())?
+                .copy_from_slice(bytes);
+            Some(())
+        };
+        assert!(contents.for_each(put).is_some() && copied == expected);
+        assert_eq!(spool.bytes_in_memory(), expected.len() - PIECE as usize);
+    }
+}

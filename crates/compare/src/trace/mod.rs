@@ -49,14 +49,15 @@ pub fn trace(
     address: u64,
     ty: Type,
 ) -> Option<Trace> {
-    let question = Question { beginning: Checkpoint::at_start(device), shortcut, journal, position, address, ty };
-    match question.trace(&Selection::AllIfFew) {
-        Err(Failure::Overflow) => question.trace_writers().or_else(|| question.trace(&Selection::All).ok()),
+    let subject = Subject { beginning: Checkpoint::at_start(device), shortcut, journal, position, address, ty };
+    match subject.trace(&Selection::AllIfFew) {
+        Err(Failure::Overflow) => subject.trace_writers().or_else(|| subject.trace(&Selection::All).ok()),
         traced => traced.ok(),
     }
 }
 
-struct Question<'a> {
+/// The value to be traced, and where replays can start from.
+struct Subject<'a> {
     beginning: Checkpoint,
     shortcut: Option<&'a Checkpoint>,
     journal: &'a Journal,
@@ -70,7 +71,7 @@ enum Failure {
     Overflow,
 }
 
-impl Question<'_> {
+impl Subject<'_> {
     fn trace(&self, selection: &Selection) -> Result<Trace, Failure> {
         let Self { journal, position, address, ty, .. } = *self;
         let (mut threads, mut last_node) = (THREADS_TRACED, Id::MAX);

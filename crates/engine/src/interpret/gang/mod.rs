@@ -14,6 +14,7 @@ mod replay;
 mod shared;
 mod shares;
 mod step;
+mod sync;
 
 use warpcheck_alu::Row;
 
@@ -21,6 +22,7 @@ use journal::Journal;
 pub(crate) use lanes::MEMBERS;
 use lanes::{MOST_THREADS, ThreadPatterns};
 use shared::GangShared;
+use sync::Words;
 
 use super::block::Block;
 use super::caches::KernelCaches;
@@ -55,6 +57,8 @@ pub(crate) struct GangState {
     /// Room for the shared addresses of one access.
     low_halves: Vec<Row>,
     patterns: ThreadPatterns,
+    /// At the latest barrier with a predicate: the threads in which that held, and all that were there.
+    tallies: [Words; 2],
 }
 
 impl Gang {

@@ -9,7 +9,7 @@ use super::table::{Route, WarpTable, shuffle_width};
 use crate::events::{FaultKind, SourceKind, Synchronisation, UndefinedUse};
 use crate::interpret::block::{Group, GroupState};
 use crate::interpret::interpreter::{Interpreter, Next};
-use crate::ir::{Instruction, Misuse, Site, WarpOp, is_wide};
+use crate::ir::{Instruction, Misuse, Shuffle, Site, WarpOp, is_wide};
 use crate::values::{UndefinedBits, UndefinedLanes};
 
 /// The state of a block's warp operations.
@@ -17,7 +17,8 @@ use crate::values::{UndefinedBits, UndefinedLanes};
 pub(crate) struct Exchange {
     /// By warp, once the block has needed them.
     pub(super) tables: Vec<WarpTable>,
-    pub(super) routes: Vec<Route>,
+    /// By mode, distance and bounds.
+    pub(super) routes: Vec<((Shuffle, u32, u32), Route)>,
 }
 
 impl Interpreter<'_> {

@@ -27,18 +27,17 @@ pub(super) struct WarpTable {
     is_one_op: bool,
 }
 
-/// Where each lane reads in a shuffle whose distance and bounds are the same for all.
+/// Where each lane reads in a shuffle of a whole warp, whose bounds are the same for all.
 pub(crate) struct Route {
-    pub key: (Shuffle, u32, u32),
     pub sources: [u32; 32],
     pub are_in_range: [u32; 32],
 }
 
 impl Route {
-    pub fn new(mode: Shuffle, distance: u32, bounds: u32) -> Self {
+    pub fn new(mode: Shuffle, distances: [u32; 32], bounds: u32) -> Self {
         let mut results = [[0; 32]; 2];
-        let sources = shuffle(mode, u32::MAX, &[0, 0, distance, bounds].map(|operand| [operand; 32]), &mut results);
-        Self { key: (mode, distance, bounds), sources, are_in_range: results[1] }
+        let sources = shuffle(mode, u32::MAX, &[[0; 32], [0; 32], distances, [bounds; 32]], &mut results);
+        Self { sources, are_in_range: results[1] }
     }
 }
 

@@ -65,13 +65,13 @@ impl Interpreter<'_> {
         let (distance, bounds) =
             (registers.lane(distance, 0, patterns) as u32, registers.lane(bounds, 0, patterns) as u32);
         let routes = &mut self.block.exchange.routes;
-        let known = routes.iter().position(|route| route.key == (mode, distance, bounds)).unwrap_or_else(|| {
+        let known = routes.iter().position(|(key, _)| *key == (mode, distance, bounds)).unwrap_or_else(|| {
             routes.truncate(MOST_ROUTES - 1);
-            routes.push(Route::new(mode, distance, bounds));
+            routes.push(((mode, distance, bounds), Route::new(mode, [distance; 32], bounds)));
             routes.len() - 1
         });
         registers.prepare(0, value, false, patterns);
-        let (route, mut results) = (&routes[known], registers.blank(false));
+        let (route, mut results) = (&routes[known].1, registers.blank(false));
         follow_route(route, registers.input(0, value), lanes, &mut results);
         registers.set_rows(result, results, lanes, patterns);
         if let [is_in_range] = *flags {
