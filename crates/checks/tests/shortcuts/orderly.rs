@@ -134,11 +134,14 @@ impl Generator<'_> {
         self.lines.push(format!("sub.s32 %n{top}, %n{top}, 1; setp.gt.s32 %p, %n{top}, 0; @%p bra L{top};"));
     }
 
-    /// Puts in `%a` the address of a row of the output: mostly the thread's own.
+    /// Puts in `%a` the address of a row of the output: the thread's own, unless all blocks stray or only a late one.
     fn row(&mut self) -> String {
         let shift = if self.errs() { self.random.choice([1, self.threads, 5 * self.threads]).unwrap() } else { 0 };
+        let late = if shift == 0 && self.is_faulty && self.random.bool() { 7 * self.threads } else { shift };
         format!(
-            "add.s32 %i, %id, {shift}; rem.u32 %i, %i, {}; mad.wide.u32 %a, %i, 16, %output;",
+            "setp.eq.u32 %p, %b, {}; selp.u32 %i, {late}, {shift}, %p; add.s32 %i, %i, %id; rem.u32 %i, %i, {};
+            mad.wide.u32 %a, %i, 16, %output;",
+            BLOCKS - 2,
             BLOCKS * self.threads
         )
     }

@@ -2,6 +2,8 @@
 
 use fastrand::Rng;
 
+use crate::run::BLOCKS;
+
 /// The words in the input, in the output, and in the shared array.
 const WORDS: u32 = 4096;
 pub const BYTES: u32 = WORDS * 4;
@@ -59,13 +61,14 @@ impl Generator<'_> {
             self.lines.push(format!("mad.lo.s32 %i, %v0, 4, %s; st.shared.u32 [%i+{}], %v4;", row * self.threads * 4));
         }
         if self.has_mbarrier {
-            self.lines.push(self.initialise());
+            self.lines.push(self.initialise("%v0", 0));
         }
         self.lines.push("bar.sync 0;".into());
     }
 
-    fn initialise(&self) -> String {
-        format!("setp.eq.u32 %p, %v0, 0; @%p mbarrier.init.shared.b64 [meeting], {};", self.threads)
+    /// By the threads in which a register has this value.
+    fn initialise(&self, register: &str, value: u32) -> String {
+        format!("setp.eq.u32 %p, {register}, {value}; @%p mbarrier.init.shared.b64 [meeting], {};", self.threads)
     }
 
     /// All threads arrive and then wait, at times with a statement in between or a careless use of the barrier after.
@@ -77,7 +80,8 @@ impl Generator<'_> {
         let wait = self.label();
         self.lines.push(format!("L{wait}: mbarrier.try_wait.shared.b64 %p, [meeting], %state; @!%p bra L{wait};"));
         if self.errs() {
-            self.lines.extend([self.initialise(), "bar.sync 0;".into()]);
+            // Only a block that comes after the recorded one does it.
+            self.lines.extend([self.initialise("%id", self.threads * (BLOCKS - 1)), "bar.sync 0;".into()]);
         }
     }
 

@@ -58,13 +58,12 @@ impl Interpreter<'_> {
             None => (Indices::ByLane(low_halves(registers, at.index, step.lanes, &mut gang.low_halves)), origin),
         };
         let (lanes, scale, alignment) = (step.lanes, at.scale, request.size - 1);
-        let mut access = SharedAccess { lanes, array, len, indices, scale, origin, size, alignment };
-        for position in 0..results.len() + values.len() {
-            match results.get_mut(position) {
-                Some(into) => gang.shared.load(&access, into)?,
-                None => gang.shared.store(&access, registers.input(position, values[position]))?,
-            }
-            (access.origin, access.alignment) = (access.origin.wrapping_add(size), 0);
+        let first = SharedAccess { lanes, array, len, indices, scale, origin, size, alignment };
+        for (position, into) in results.iter_mut().enumerate() {
+            gang.shared.load(&first.element(position), into)?;
+        }
+        for (position, &value) in values.iter().enumerate() {
+            gang.shared.store(&first.element(position), registers.input(position, value))?;
         }
         for (&output, rows) in step.instruction.outputs.iter().zip(&mut results) {
             registers.set_rows(output, std::mem::take(rows), step.lanes, patterns);

@@ -50,6 +50,15 @@ pub(super) struct SharedAccess<'a> {
     pub alignment: u32,
 }
 
+impl SharedAccess<'_> {
+    /// The access to an element of a vector, given that to its first.
+    #[inline(always)]
+    pub fn element(&self, position: usize) -> Self {
+        let origin = self.origin.wrapping_add(position as u32 * self.size);
+        Self { origin, alignment: if position == 0 { self.alignment } else { 0 }, ..*self }
+    }
+}
+
 impl GangShared {
     pub fn reset(&mut self, arrays: usize) {
         self.arrays.resize(arrays, Array::default());

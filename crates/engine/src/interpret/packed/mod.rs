@@ -71,7 +71,8 @@ impl Interpreter<'_> {
             && !group.lanes.warp_bits().is_power_of_two()
             && group.lanes.count() <= 32
             && self.block.proof.is_none()
-            && !(self.launch.is_careful() || self.launch.is_gang)
+            && !self.launch.is_careful()
+            && !self.launch.is_gang
             && !self.caches.tracing.is_recording()
     }
 
