@@ -99,11 +99,14 @@ impl Generator<'_> {
         self.lines.push("xor.b32 %i, %i, %w2; add.s32 %i, %i, %w3; mad.lo.s32 %sum, %sum, 31, %i;".into());
     }
 
-    /// Each thread stores to its own element of a tile, and then loads any.
+    /// Each thread stores to its own element of a tile, and then loads any or adds to it.
     fn exchange(&mut self) -> String {
         let tile = self.random.usize(..TYPES.len());
         let (kind, size, registers) = TYPES[tile];
-        let (space, base) = self.random.choice([(".shared", "mov.u64"), ("", "cvta.shared.u64")]).unwrap();
+        let (space, base) = self
+            .random
+            .choice([(".shared", "mov.u64"), (".volatile.shared", "mov.u64"), ("", "cvta.shared.u64")])
+            .unwrap();
         let at = |index| format!("{base} %a, tile{tile}; mad.wide.u32 %a, {index}, {size}, %a;");
         let (own, other, source) = (at("%t"), at("%i"), self.any());
         let count = self.threads + u32::from(self.errs() && self.errs());
@@ -112,9 +115,13 @@ impl Generator<'_> {
             true if self.threads <= 32 || self.errs() => "bar.warp.sync -1;",
             _ => "bar.sync 0;",
         });
+        let second_access = match kind == "u32" && self.random.bool() {
+            true => format!("atom{}.add.u32 %v, [%a], %sum;", space.trim_start_matches(".volatile")),
+            false => format!("ld{space}.{kind} {registers}, [%a];"),
+        };
         format!(
             "{own} st{space}.{kind} [%a], {registers}; {first} add.s32 %i, {source}, {}; rem.u32 %i, %i, {count};
-            {other} ld{space}.{kind} {registers}, [%a]; {second}",
+            {other} {second_access} {second}",
             self.random.u32(..4)
         )
     }

@@ -10,7 +10,7 @@ use super::shared::{Indices, SharedAccess};
 use crate::interpret::access::{Indexed, MemoryObject, Part, Request};
 use crate::interpret::block::Frame;
 use crate::interpret::interpreter::{Interpreter, Step};
-use crate::ir::{AccessKind, LONGEST_VECTOR, Source, is_wide};
+use crate::ir::{AccessKind, LONGEST_VECTOR, Op, Source, Update, is_wide};
 use crate::memory::window;
 use crate::values::{Registers, Rows};
 
@@ -22,7 +22,7 @@ impl Interpreter<'_> {
         !self.block.is_abandoned
     }
 
-    /// Only the low half of an address matters here.
+    /// Only the low half of an address matters here, and a strong access counts as a weak one: both must be ordered.
     #[inline(always)]
     fn access_shared(
         &mut self,
@@ -35,16 +35,17 @@ impl Interpreter<'_> {
         let origin = (at.base as u32).wrapping_add(request.memory.offset as u32);
         let first = registers.lane(at.index, step.lanes.first_lane()?, patterns) as u32;
         let array = window::shared_array(origin.wrapping_add(first.wrapping_mul(at.scale)).into());
-        let memory = self.block.shared.get(array).filter(|_| request.kind != AccessKind::Atomic)?;
+        let memory = self.block.shared.get(array)?;
         let (origin, len) = (origin.wrapping_sub(memory.base as u32), memory.len() as u32);
 
-        let mut results = SmallVec::<[Rows; LONGEST_VECTOR]>::new();
-        step.instruction.outputs.iter().for_each(|_| results.push(registers.blank(size == 8)));
         let values = &step.instruction.inputs[1..];
-        values
-            .iter()
-            .enumerate()
-            .for_each(|(position, &value)| registers.prepare(position, value, size == 8, patterns));
+        for (position, &value) in values.iter().enumerate() {
+            registers.prepare(position, value, size == 8, patterns);
+        }
+        let mut results = SmallVec::<[Rows; LONGEST_VECTOR]>::new();
+        for _ in 0..step.instruction.outputs.len().max(usize::from(request.kind == AccessKind::Atomic)) {
+            results.push(registers.blank(size == 8));
+        }
         let threads = self.launch.config.threads() / MEMBERS;
         let by_thread =
             registers.shape(at.index).and_then(|it| Some((it.base, gang.patterns.get(it.pattern, patterns, threads)?)));
@@ -59,14 +60,27 @@ impl Interpreter<'_> {
         };
         let (lanes, scale, alignment) = (step.lanes, at.scale, request.size - 1);
         let first = SharedAccess { lanes, array, len, indices, scale, origin, size, alignment };
-        for (position, into) in results.iter_mut().enumerate() {
-            gang.shared.load(&first.element(position), into)?;
+        match &step.instruction.op {
+            Op::Load(_) => {
+                for (position, into) in results.iter_mut().enumerate() {
+                    gang.shared.load(&first.element(position), into)?;
+                }
+            }
+            Op::Store(_) => {
+                for (position, &value) in values.iter().enumerate() {
+                    gang.shared.store(&first.element(position), registers.input(position, value))?;
+                }
+            }
+            Op::Atomic(_, Update::Add) if size == 4 => {
+                gang.shared.add(&first, registers.input(0, values[0]), &mut results[0])?
+            }
+            _ => return None,
         }
-        for (position, &value) in values.iter().enumerate() {
-            gang.shared.store(&first.element(position), registers.input(position, value))?;
-        }
-        for (&output, rows) in step.instruction.outputs.iter().zip(&mut results) {
-            registers.set_rows(output, std::mem::take(rows), step.lanes, patterns);
+        for (position, rows) in results.iter_mut().map(std::mem::take).enumerate() {
+            match step.instruction.outputs.get(position) {
+                Some(&output) => registers.set_rows(output, rows, step.lanes, patterns),
+                None => registers.recycle(size == 8, rows),
+            }
         }
         Some(())
     }
@@ -80,6 +94,12 @@ impl Interpreter<'_> {
         request: Request<'_>,
         part: &Part<'_>,
     ) -> Option<()> {
+        // An atomic can be put off as a store can, if nobody looks at its result.
+        let is_plain = match request.kind {
+            AccessKind::Atomic => !request.memory.strength.is_observed && request.size <= 8,
+            _ => request.memory.strength.scope.is_none(),
+        };
+        is_plain.then_some(())?;
         let MemoryObject::Global(buffer) = part.object else {
             self.access_part(step, part);
             return Some(());
@@ -116,13 +136,8 @@ vectorised! {
     fn access(interpreter: &mut Interpreter<'_>, gang: &mut GangState, step: &Step<'_>, frame: &Frame, at: &Indexed) -> Option<()> {
         let request = Request::of_access(*step)?;
         let (strength, registers) = (request.memory.strength, &interpreter.block.registers);
-        // An atomic can be put off as a store can, if nobody looks at its result.
-        let is_plain = match request.kind {
-            AccessKind::Atomic => !strength.is_observed && request.size <= 8,
-            _ => strength.scope.is_none() && !strength.is_async,
-        };
         let is_defined = |value: &Source| registers.undefined_lanes(*value, step.lanes).is_none();
-        if !(is_plain && is_defined(&at.index) && step.instruction.inputs[1..].iter().all(is_defined)) {
+        if strength.is_async || !(is_defined(&at.index) && step.instruction.inputs[1..].iter().all(is_defined)) {
             return None;
         }
         let mut is_shared = request.memory.space == Some(Space::Shared);

@@ -11,6 +11,8 @@ use super::lanes::{Across, MEMBERS, Members, has};
 const SEVERAL: u32 = 0x7f;
 const STORED: u32 = 0x80;
 const PHASE: u32 = 0x100;
+/// In the place of a thread, for atomics, which conflict with any other use but not with each other.
+pub(super) const ATOMICS: usize = 0x7e;
 
 /// How many barriers have been passed, in steps of `PHASE`. If that wraps, an old use only seems recent.
 #[derive(Clone, Copy, Default)]

@@ -5,8 +5,9 @@
 
 use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
 
-use super::conflicts::{Phases, Uses, add_apart, add_together};
+use super::conflicts::{ATOMICS, Phases, Uses, add_apart, add_together};
 use super::lanes::{Across, MEMBERS, MOST_THREADS, Members, across, common, each, for_each_thread};
+use crate::ir::AccessKind;
 use crate::values::blend_lanes;
 
 #[derive(Default)]
@@ -84,6 +85,12 @@ impl GangShared {
             _ => store::<u32>(array, access, phases, from),
         }
     }
+
+    /// An atomic addition of words.
+    #[inline(always)]
+    pub fn add(&mut self, access: &SharedAccess<'_>, terms: Input<'_>, olds: &mut [Row]) -> Option<()> {
+        add(self.arrays[access.array].fit(access)?, access, &self.phases, terms, bytemuck::cast_slice_mut(olds))
+    }
 }
 
 impl Array {
@@ -109,8 +116,9 @@ impl Array {
     /// Notes the use of one element by each lane, and gives `transfer` the thread, the members and the element.
     /// `word` counts the words of a wider value.
     #[inline(always)]
-    fn visit<const STORES: bool>(
+    fn visit(
         &mut self,
+        kind: AccessKind,
         access: &SharedAccess<'_>,
         word: u32,
         phases: &Phases,
@@ -118,25 +126,29 @@ impl Array {
     ) -> Option<()> {
         let (Self { grain, elements, uses, written }, mut has_conflict) = (&mut *self, false);
         let array = (*grain, &mut elements[..], &mut written[..]);
+        let (user, stores) =
+            (|thread| if kind == AccessKind::Atomic { ATOMICS } else { thread }, kind != AccessKind::Read);
         let is_valid = match uses {
-            Uses::Together(uses) => visit::<STORES>(
+            Uses::Together(uses) => visit(
                 array,
+                kind,
                 access,
                 word,
                 transfer,
                 #[inline(always)]
                 |element, thread, _| {
-                    has_conflict |= add_together(&mut uses[element], phases, thread, STORES);
+                    has_conflict |= add_together(&mut uses[element], phases, user(thread), stores);
                 },
             ),
-            Uses::Apart(uses) => visit::<STORES>(
+            Uses::Apart(uses) => visit(
                 array,
+                kind,
                 access,
                 word,
                 transfer,
                 #[inline(always)]
                 |element, thread, members| {
-                    has_conflict |= add_apart(&mut uses[element], phases, thread, members, STORES);
+                    has_conflict |= add_apart(&mut uses[element], phases, user(thread), members, stores);
                 },
             ),
         };
@@ -147,10 +159,11 @@ impl Array {
     }
 }
 
-/// Says whether each lane's element exists, and for a load whether it is written.
+/// Says whether each lane's element exists, and unless it is stored to whether it is written.
 #[inline(always)]
-fn visit<const STORES: bool>(
+fn visit(
     (grain, elements, written): (u32, &mut [Element], &mut [Members]),
+    kind: AccessKind,
     access: &SharedAccess<'_>,
     word: u32,
     mut transfer: impl FnMut(usize, Reached, &mut Across<u32>),
@@ -164,7 +177,7 @@ fn visit<const STORES: bool>(
             let offset = origin.wrapping_add(index.wrapping_mul(scale));
             let (element, members) = ((offset >> shift) as usize + word as usize, reached.members());
             faults |= offset & alignment;
-            match (written.get_mut(element), STORES) {
+            match (written.get_mut(element), kind == AccessKind::Write) {
                 (Some(written), true) => *written |= members,
                 (Some(written), false) => faults |= u32::from(members & !*written),
                 (None, _) => return faults = 1,
@@ -223,7 +236,7 @@ vectorised! {
             let put = |lane: &mut L, value: u32| {
                 *lane = L::truncate(if word == 0 { value.into() } else { (*lane).into() | u64::from(value) << 32 });
             };
-            array.visit::<false>(access, word, phases, #[inline(always)] |thread, reached, values| match reached {
+            array.visit(AccessKind::Read, access, word, phases, #[inline(always)] |thread, reached, values| match reached {
                 Reached::Row(_) => into[thread].iter_mut().zip(*values).for_each(|(lane, value)| put(lane, value)),
                 Reached::One(member) => put(&mut into[thread][member], values[member]),
             })?;
@@ -236,7 +249,7 @@ vectorised! {
     fn store[L: Lane](array: &mut Array, access: &SharedAccess<'_>, phases: &Phases, from: Input<'_>) -> Option<()> {
         let bits = u32::MAX >> (32 - 8 * array.grain);
         for word in 0..size_of::<L>() as u32 / 4 {
-            array.visit::<true>(access, word, phases, #[inline(always)] |thread, reached, values| {
+            array.visit(AccessKind::Write, access, word, phases, #[inline(always)] |thread, reached, values| {
                 let new = *across(from.warp::<L>(thread / 2), thread);
                 let new = |member: usize| (new[member].into() >> (32 * word)) as u32 & bits;
                 match reached {
@@ -247,5 +260,16 @@ vectorised! {
             })?;
         }
         Some(())
+    }
+}
+
+vectorised! {
+    fn add(array: &mut Array, access: &SharedAccess<'_>, phases: &Phases, terms: Input<'_>, olds: &mut [Across<u32>]) -> Option<()> {
+        array.visit(AccessKind::Atomic, access, 0, phases, #[inline(always)] |thread, reached, values| {
+            let terms = across(terms.warp::<u32>(thread / 2), thread);
+            for member in each(reached.members()) {
+                (olds[thread][member], values[member]) = (values[member], values[member].wrapping_add(terms[member]));
+            }
+        })
     }
 }

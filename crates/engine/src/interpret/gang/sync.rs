@@ -29,8 +29,10 @@ impl Interpreter<'_> {
     /// It comes straight after its barrier.
     pub(super) fn give_tally(&mut self, gang: &GangState, step: &Step<'_>) -> Option<()> {
         for (&output, words) in step.instruction.outputs.iter().zip(&gang.tallies) {
-            let count = |lane: usize| words.iter().map(|warp| u64::from(warp[lane % MEMBERS].count_ones())).sum();
-            self.block.registers.set_each(output, step.lanes, &self.caches.patterns, count);
+            let counts: Across<u32> =
+                std::array::from_fn(|member| words.iter().map(|it| it[member].count_ones()).sum());
+            bytemuck::cast_slice_mut(self.block.registers.scratch(false)).fill(counts);
+            self.block.registers.commit(output, step.lanes, &self.caches.patterns);
         }
         Some(())
     }
