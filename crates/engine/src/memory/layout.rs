@@ -37,6 +37,8 @@ pub struct Layout {
     /// By lane.
     pub offsets: Box<[u32]>,
     pub runs: Box<[Run]>,
+    /// Without those that only repeat the addresses of the one before, as the rows of a tile do.
+    distinct_runs: Box<[Run]>,
     /// The least distance between two lanes.
     pub closest: u32,
     pub(crate) count: usize,
@@ -54,7 +56,7 @@ impl Layout {
     pub fn bytes(&self) -> usize {
         size_of::<Self>()
             + 2 * size_of_val(&*self.offsets)
-            + size_of_val(&*self.runs)
+            + 2 * size_of_val(&*self.runs)
             + self.by_address.as_deref().map_or(0, size_of_val)
     }
 
@@ -73,11 +75,14 @@ impl Layout {
         let (count, highest) = (sorted.len(), sorted.last().map_or(0, |last| last.0));
         let lines = || sorted.chunk_by(|low, high| low.0 / 64 == high.0 / 64).count();
         let is_crowded = highest >= FAR_FLUNG && 4 * lines() <= runs.len();
+        let mut distinct_runs = runs.clone();
+        distinct_runs.dedup_by_key(|run| (run.offset, run.count, run.stride));
         Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             lanes: *lanes,
             tiling: Tiling::of(lanes, &offsets),
             runs: runs.into(),
+            distinct_runs: distinct_runs.into(),
             closest: sorted.windows(2).map(|pair| pair[1].0 - pair[0].0).min().unwrap_or(u32::MAX),
             count,
             highest,
@@ -133,7 +138,7 @@ impl LaneOffsets<'_> {
         match self {
             Self::Uniform => visit(0..size),
             Self::Regular(layout) => {
-                for run in &layout.runs {
+                for run in &layout.distinct_runs {
                     let (count, stride) = (u64::from(run.count), u64::from(run.stride));
                     let (pieces, len) = if stride <= size { (1, (count - 1) * stride + size) } else { (count, size) };
                     for piece in 0..pieces {

@@ -10,7 +10,7 @@ use warpcheck_engine::{AccessKind, Strength};
 use super::gang::with_share;
 use super::uses::{Reach, Use, Uses};
 use crate::kernel::races::check::AccessCheck;
-use crate::kernel::races::kept::KeptAccess;
+use crate::kernel::races::kept::KeptLanes;
 use crate::kernel::races::order::BlockOrder;
 use crate::kernel::races::quota::{Pool, Quota};
 use crate::kernel::races::record::{Logged, Record};
@@ -44,9 +44,9 @@ struct Entry {
     is_exclusive: bool,
 }
 
-/// How the lanes of some entries lie, as the first of them had it.
+/// How the lanes of some entries lie.
 struct Arrangement {
-    access: KeptAccess,
+    lanes: KeptLanes,
     /// Empty unless it has a layout.
     reach: Box<[Reach]>,
 }
@@ -76,10 +76,10 @@ impl Log {
                 return Some(());
             }
         }
-        let key = KeptAccess::layout_of(new).map(|layout| (layout, new.stamp.size));
+        let key = KeptLanes::layout_of(new).map(|layout| (layout, new.stamp.size));
         let latest = self.latest.filter(|(latest, _)| key == Some(*latest)).map(|it| it.1);
         let known = latest.or_else(|| self.by_layout.get(&key?).copied());
-        let (arrangement, bytes) = match known.filter(|&it| self.arrangements[it as usize].access.has_lanes_of(new)) {
+        let (arrangement, bytes) = match known.filter(|&it| self.arrangements[it as usize].lanes.are_those_of(new)) {
             Some(known) => (known, size_of::<Entry>()),
             None => (self.arrangements.len() as u32, size_of::<Entry>() + self.arrange(new, key, uses)),
         };
@@ -146,20 +146,19 @@ impl Log {
     /// Returns the bytes that the new arrangement takes.
     #[inline(never)]
     fn arrange(&mut self, new: &Logged<'_>, key: Option<(u64, u8)>, uses: &Uses) -> usize {
-        let access = KeptAccess::new(new, self.arrangements.last().map(|it| &it.access));
+        let lanes = KeptLanes::new(new, self.arrangements.last().map(|it| &it.lanes));
         let (reach, layout_bytes) = match new.offsets {
             LaneOffsets::Regular(layout) => (uses.reach_of(layout, new.stamp.size), layout.bytes()),
             _ => Default::default(),
         };
-        let bytes = size_of::<Arrangement>() + access.bytes() + layout_bytes + size_of_val(&*reach);
+        let bytes = size_of::<Arrangement>() + lanes.bytes() + layout_bytes + size_of_val(&*reach);
         self.by_layout.extend(key.map(|key| (key, self.arrangements.len() as u32)));
-        self.arrangements.push(Arrangement { access, reach });
+        self.arrangements.push(Arrangement { lanes, reach });
         bytes
     }
 
     #[inline(always)]
     fn logged(&self, entry: &Entry) -> Logged<'_> {
-        let first = self.arrangements[entry.arrangement as usize].access.logged();
-        Logged { stamp: entry.stamp, span: entry.span.clone(), ..first }
+        self.arrangements[entry.arrangement as usize].lanes.logged(entry.stamp, entry.span.clone())
     }
 }

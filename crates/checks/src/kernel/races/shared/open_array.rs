@@ -12,7 +12,7 @@ use warpcheck_engine::Site;
 use crate::kernel::races::check::AccessCheck;
 use crate::kernel::races::class::Class;
 use crate::kernel::races::history::Pages;
-use crate::kernel::races::kept::KeptAccess;
+use crate::kernel::races::kept::{KeptAccess, KeptLanes};
 use crate::kernel::races::quota::Pool;
 use crate::kernel::races::record::Logged;
 
@@ -67,7 +67,7 @@ impl OpenArray {
             !overlap(&old.span, &new.span) || check.order.is_before_lanes(old.block, old.time, new.lanes)
         };
         let may_note = self.late_reads < MOST_LATE && self.writes.len() < MOST_WRITES && !check.is_special();
-        let Some(layout) = KeptAccess::layout_of(new).filter(|_| may_note && new.stamp.class == Class::READ) else {
+        let Some(layout) = KeptLanes::layout_of(new).filter(|_| may_note && new.stamp.class == Class::READ) else {
             return false;
         };
         if !self.writes.iter().all(is_ordered) {
@@ -75,7 +75,7 @@ impl OpenArray {
         }
         let key = (new.stamp.block, new.stamp.site, new.span.start, layout);
         if let Some(earlier) = self.reads.get_mut(&key) {
-            return earlier.has_lanes_of(new).then(|| earlier.stamp = new.stamp).is_some();
+            return earlier.lanes.are_those_of(new).then(|| earlier.stamp = new.stamp).is_some();
         }
         let has_room = self.reads.len() < MOST_READS;
         if has_room {

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::kernel::races::kept::KeptAccess;
+use crate::kernel::races::kept::{KeptAccess, KeptLanes};
 use crate::kernel::races::record::{Logged, Record};
 
 const MOST_STEPS: usize = 2048;
@@ -97,7 +97,7 @@ impl Proofs {
         let Some(expected) = self.steps.get(self.latest).map(|latest| latest.next) else { return false };
         let step = if self.steps[expected].key == key { Some(expected) } else { self.find(key) };
         let has_same_lanes = |&step: &usize| match (&self.steps[step].access, event) {
-            (Some((_, kept)), Event::Access(_, access)) => kept.has_lanes_of(access),
+            (Some((_, kept)), Event::Access(_, access)) => kept.lanes.are_those_of(access),
             _ => true,
         };
         step.filter(has_same_lanes).map(|step| self.take(step)).is_some()
@@ -140,7 +140,7 @@ impl Proofs {
             Event::Access(array, access) => {
                 let Record { time, site, class, size, .. } = access.stamp;
                 let what = pair(site.0, class.bit().ilog2() << 8 | u32::from(size));
-                (time, what, pair(array, access.span.start as u32), KeptAccess::layout_of(access)?)
+                (time, what, pair(array, access.span.start as u32), KeptLanes::layout_of(access)?)
             }
         };
         let parent = self.path.last().map_or(0, |&step| step as u32 + 1);
