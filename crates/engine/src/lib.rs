@@ -22,8 +22,9 @@ pub use config::{AXES, Argument, Coverage, LaunchConfig};
 pub use device::{DeviceState, Limits, NonFiniteOrigin, NonFiniteOrigins, TextureFault, TextureObject, TextureObjects};
 pub use events::{
     Access, Activity, BadAccess, BlockObserver, Bulk, Column, Effect, Fault, FaultKind, FloatAdd, GANG_MEMBERS,
-    GangAccess, GangRun, Object, Observer, Outcome, PrintfProblem, Probe, Probed, Problem, RuntimeAnswer, RuntimeCall,
-    RuntimeStore, SourceKind, StopReason, Synchronisation, Target, UndefinedSource, UndefinedUse, Waiting,
+    GangAccess, GangRun, MEMBER_THREADS, Object, Observer, Outcome, PrintfProblem, Probe, Probed, Problem,
+    RuntimeAnswer, RuntimeCall, RuntimeStore, SourceKind, StopReason, Synchronisation, Target, UndefinedSource,
+    UndefinedUse, Waiting,
 };
 pub use ir::{
     AccessKind, Barrier, Completion, Dependence, Domain, Indexing, Kernel, Misuse, Scope, SharedArray, Site, Strength,

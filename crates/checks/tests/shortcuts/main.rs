@@ -20,14 +20,15 @@ fn shortcuts_change_no_finding_and_no_result() {
         let mut random = Rng::with_seed(seed);
         let threads = random.choice([16, 32, 64, 70]).unwrap();
         let ptx = unruly::kernel(&mut random, threads);
-        let job = Job { grid: [BLOCKS, 1, 1], block: [threads, 1, 1], is_counted: seed % 3 != 0 };
+        let job = Job { grid: [BLOCKS, 1, 1], block: [threads, 1, 1], is_counted: true };
         let (has_findings, [fast, plain]) = compare(&rig, &ptx, &job, &mut random, &[0, 0, 4, 40]);
         faulty += u64::from(has_findings);
         traced += u64::from(fast.stores < plain.stores);
         met += u64::from(fast.arrivals < plain.arrivals);
+        compare(&rig, &ptx, &Job { is_counted: false, ..job }, &mut random, &[0, 0, 4, 40]);
     }
     assert!((kernels / 5..kernels * 9 / 10).contains(&faulty), "{faulty} of {kernels} kernels have findings");
-    assert!(traced > kernels / 2, "a shortcut hid stores in only {traced} of {kernels} kernels");
+    assert!(traced > kernels / 2, "a trace hid stores in only {traced} of {kernels} kernels");
     assert!(met > kernels / 20, "an mbarrier was taken for a barrier in only {met} of {kernels} kernels");
 }
 

@@ -4,6 +4,8 @@ use super::observer::Access;
 
 /// The most blocks in a gang.
 pub const GANG_MEMBERS: usize = 16;
+/// The most threads in each.
+pub const MEMBER_THREADS: usize = 1024 / GANG_MEMBERS;
 
 /// Blocks that have run to their ends with no fault. Their shared accesses cannot race, and no store has landed yet.
 pub struct GangRun<'a> {

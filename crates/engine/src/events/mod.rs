@@ -13,7 +13,7 @@ pub use fault::{
     BadAccess, Fault, FaultKind, Object, PrintfProblem, Problem, SourceKind, UndefinedSource, UndefinedUse,
 };
 pub use float_add::FloatAdd;
-pub use gang::{GANG_MEMBERS, GangAccess, GangRun};
+pub use gang::{GANG_MEMBERS, GangAccess, GangRun, MEMBER_THREADS};
 pub use observer::{Access, BlockObserver, Bulk, Observer, Synchronisation, Target};
 pub use probe::{Column, Effect, Probe, Probed};
 pub use runtime_call::{RuntimeAnswer, RuntimeCall, RuntimeStore};

@@ -244,6 +244,24 @@ impl Registers {
         self.commit(slot, lanes, patterns);
     }
 
+    /// Gives each of `outputs` its rows, and recycles those that are left over.
+    #[inline(always)]
+    pub fn set_outputs(
+        &mut self,
+        outputs: &[Slot],
+        results: &mut [Rows],
+        wide: bool,
+        lanes: &Mask,
+        patterns: &Patterns,
+    ) {
+        for (position, rows) in results.iter_mut().map(std::mem::take).enumerate() {
+            match outputs.get(position) {
+                Some(&output) => self.set_rows(output, rows, lanes, patterns),
+                None => self.recycle(wide, rows),
+            }
+        }
+    }
+
     /// Copies a value that is defined and has no shape straight into a register that is written under the mask.
     /// Returns false, having done nothing, if the register is not.
     #[inline(always)]

@@ -14,7 +14,7 @@ use crate::memory::LaneOffsets;
 use crate::values::ValueShape;
 
 /// The position in which registers prepare an index, after the elements of a vector.
-const INDEX_INPUT: usize = 4;
+pub(crate) const INDEX_INPUT: usize = 4;
 /// Observers may lose interest during a launch, so they are asked again after this many accesses.
 const ACCESSES_BETWEEN_QUESTIONS: u32 = 1024;
 

@@ -26,6 +26,6 @@ pub(crate) use cache::AccessCache;
 pub(crate) use cached_load::CachedLoad;
 pub(crate) use extent::MemoryObject;
 pub(crate) use load_parts::LoadedElement;
-pub(crate) use locate::Indexed;
+pub(crate) use locate::{INDEX_INPUT, Indexed};
 pub(crate) use observe::{Details, watchers_of};
 pub(crate) use placed::PlacedAccess;

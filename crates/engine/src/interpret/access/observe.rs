@@ -31,7 +31,7 @@ pub(crate) fn watchers_of(observers: &mut [Box<dyn BlockObserver>], target: Targ
     (0..).zip(observers).map(wants).sum()
 }
 
-impl Part<'_> {
+impl<'a> Part<'a> {
     /// Tells the observers, and then gives a buffer that is written a new version.
     #[inline(always)]
     pub fn show(
@@ -47,8 +47,7 @@ impl Part<'_> {
         }
     }
 
-    /// Tells the observers that want to know. `region` holds the object's bytes. Local memory and parameters are left
-    /// out, since no other thread can write them.
+    /// Tells the observers that want to know. `region` holds the object's bytes.
     #[inline(always)]
     fn tell(
         &self,
@@ -57,13 +56,32 @@ impl Part<'_> {
         details: Details<'_>,
         observers: &mut [Box<dyn BlockObserver>],
     ) {
-        let (target, memory) = match (self.object, region) {
-            _ if self.watchers == 0 => return,
-            (MemoryObject::Global(buffer), Some(region)) => (Target::Global(buffer), region),
-            (MemoryObject::Shared(array), Some(region)) => (Target::Shared(*array as u32), region),
-            _ => return,
+        if self.watchers == 0 {
+            return;
+        }
+        let Some(access) = &self.as_access(request, region, details) else { return };
+        for (_, observer) in observers.iter_mut().enumerate().filter(|(index, _)| self.watchers >> index & 1 != 0) {
+            match details.bulk {
+                Some(bulk) => observer.bulk_access(bulk, access),
+                None => observer.access(access),
+            }
+        }
+    }
+
+    /// What observers see of it. Local memory and parameters are left out, since no other thread can write them.
+    #[inline(always)]
+    pub fn as_access(
+        &self,
+        request: Request<'_>,
+        region: Option<Region<'a>>,
+        details: Details<'a>,
+    ) -> Option<Access<'a>> {
+        let target = match self.object {
+            MemoryObject::Global(buffer) => Target::Global(buffer),
+            MemoryObject::Shared(array) => Target::Shared(*array as u32),
+            _ => return None,
         };
-        let access = Access {
+        Some(Access {
             site: request.site,
             kind: request.kind,
             strength: request.memory.strength,
@@ -75,13 +93,7 @@ impl Part<'_> {
             writers: details.writers.unwrap_or(self.lanes),
             new_byte: details.new_byte,
             float_add: details.float_add,
-            memory,
-        };
-        for (_, observer) in observers.iter_mut().enumerate().filter(|(index, _)| self.watchers >> index & 1 != 0) {
-            match details.bulk {
-                Some(bulk) => observer.bulk_access(bulk, &access),
-                None => observer.access(&access),
-            }
-        }
+            memory: region?,
+        })
     }
 }

@@ -7,7 +7,7 @@ use warpcheck_ptx::Space;
 use super::GangState;
 use super::lanes::{MEMBERS, MOST_THREADS};
 use super::shared::{Indices, SharedAccess};
-use crate::interpret::access::{Indexed, MemoryObject, Part, Request};
+use crate::interpret::access::{INDEX_INPUT, Indexed, MemoryObject, Part, Request};
 use crate::interpret::block::Frame;
 use crate::interpret::interpreter::{Interpreter, Step};
 use crate::ir::{AccessKind, LONGEST_VECTOR, Op, Source, Update, is_wide};
@@ -32,11 +32,10 @@ impl Interpreter<'_> {
         at: &Indexed,
     ) -> Option<()> {
         let (registers, patterns, size) = (&mut self.block.registers, &self.caches.patterns, request.memory.size);
-        let origin = (at.base as u32).wrapping_add(request.memory.offset as u32);
-        let first = registers.lane(at.index, step.lanes.first_lane()?, patterns) as u32;
-        let array = window::shared_array(origin.wrapping_add(first.wrapping_mul(at.scale)).into());
+        let address_of = |index| at.narrow_address(index).wrapping_add(request.memory.offset as u32);
+        let array =
+            window::shared_array(address_of(registers.lane(at.index, step.lanes.first_lane()?, patterns)).into());
         let memory = self.block.shared.get(array)?;
-        let (origin, len) = (origin.wrapping_sub(memory.base as u32), memory.len() as u32);
 
         let values = &step.instruction.inputs[1..];
         for (position, &value) in values.iter().enumerate() {
@@ -50,14 +49,13 @@ impl Interpreter<'_> {
         let by_thread =
             registers.shape(at.index).and_then(|it| Some((it.base, gang.patterns.get(it.pattern, patterns, threads)?)));
         if by_thread.is_none() {
-            registers.prepare(LONGEST_VECTOR, at.index, at.index.slot().is_some_and(is_wide), patterns);
+            registers.prepare(INDEX_INPUT, at.index, at.index.slot().is_some_and(is_wide), patterns);
         }
-        let (indices, origin) = match by_thread {
-            Some((base, indices)) => {
-                (Indices::ByThread(indices), origin.wrapping_add((base as u32).wrapping_mul(at.scale)))
-            }
-            None => (Indices::ByLane(low_halves(registers, at.index, step.lanes, &mut gang.low_halves)), origin),
+        let (base, indices) = match by_thread {
+            Some((base, indices)) => (base, Indices::ByThread(indices)),
+            None => (0, Indices::ByLane(low_halves(registers, at.index, step.lanes, &mut gang.low_halves))),
         };
+        let (origin, len) = (address_of(base).wrapping_sub(memory.base as u32), memory.len() as u32);
         let (lanes, scale, alignment) = (step.lanes, at.scale, request.size - 1);
         let first = SharedAccess { lanes, array, len, indices, scale, origin, size, alignment };
         match &step.instruction.op {
@@ -76,12 +74,7 @@ impl Interpreter<'_> {
             }
             _ => return None,
         }
-        for (position, rows) in results.iter_mut().map(std::mem::take).enumerate() {
-            match step.instruction.outputs.get(position) {
-                Some(&output) => registers.set_rows(output, rows, step.lanes, patterns),
-                None => registers.recycle(size == 8, rows),
-            }
-        }
+        registers.set_outputs(&step.instruction.outputs, &mut results, size == 8, step.lanes, patterns);
         Some(())
     }
 
@@ -121,7 +114,7 @@ impl Interpreter<'_> {
 /// Of an index that has been prepared. `room` is used if it is wide.
 #[inline(always)]
 fn low_halves<'a>(registers: &'a Registers, index: Source, lanes: &Mask, room: &'a mut Vec<Row>) -> Input<'a> {
-    let indices = registers.input(LONGEST_VECTOR, index);
+    let indices = registers.input(INDEX_INPUT, index);
     if !index.slot().is_some_and(is_wide) {
         return indices;
     }

@@ -45,21 +45,23 @@ impl Default for Uses {
     }
 }
 
-/// Notes a thread's use of an element in some members, and says whether it conflicts.
-#[inline(always)]
-pub(super) fn add_together(latest: &mut u32, phases: &Phases, thread: usize, stores: bool) -> bool {
-    *latest = add(*latest, phases.of_all | thread as u32, stores);
-    is_conflict(*latest)
+impl Uses {
+    /// Notes a thread's use of an element in some members, and says whether it conflicts.
+    #[inline(always)]
+    pub fn add(&mut self, element: usize, phases: &Phases, thread: usize, members: Members, stores: bool) -> bool {
+        match self {
+            Self::Together(uses) => {
+                let latest = &mut uses[element];
+                *latest = add(*latest, phases.of_all | thread as u32, stores);
+                is_conflict(*latest)
+            }
+            Self::Apart(uses) => add_apart(&mut uses[element], phases, thread, members, stores),
+        }
+    }
 }
 
 #[inline(always)]
-pub(super) fn add_apart(
-    latest: &mut Across<u32>,
-    phases: &Phases,
-    thread: usize,
-    members: Members,
-    stores: bool,
-) -> bool {
+fn add_apart(latest: &mut Across<u32>, phases: &Phases, thread: usize, members: Members, stores: bool) -> bool {
     if members.is_power_of_two() {
         let member = members.trailing_zeros() as usize % MEMBERS;
         latest[member] = add(latest[member], phases.of_each[member] | thread as u32, stores);

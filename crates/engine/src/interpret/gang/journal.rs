@@ -3,15 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpcheck_alu::{Input, Row};
+use warpcheck_alu::{Input, Mask, Row};
 
 use super::lanes::{Across, MEMBERS, Members, each, has};
 use super::shares::{KnownShares, Shares};
 use crate::events::{BlockObserver, Target};
 use crate::interpret::access::{EVERY_OBSERVER, MemoryObject, Part, Request, watchers_of};
 use crate::interpret::block::Frame;
+use crate::interpret::interpreter::Step;
 use crate::interpret::launch::LaunchState;
-use crate::ir::{AccessKind, Strength};
+use crate::ir::{AccessKind, Kernel};
 use crate::memory::Buffer;
 
 /// A longer journal would not stay in the cache.
@@ -78,7 +79,6 @@ pub(super) struct Entry {
     /// Those since the entry before, if there were any.
     pub meetings: Option<Box<Meetings>>,
     pub kind: AccessKind,
-    pub strength: Strength,
     /// Bytes for each lane, and in each element of those.
     pub size: u32,
     pub element_size: u32,
@@ -91,8 +91,7 @@ pub(super) struct Entry {
 }
 
 impl Journal {
-    pub fn reset(&mut self, launch: &LaunchState) {
-        self.clear();
+    pub fn begin_launch(&mut self, launch: &LaunchState) {
         self.threads = launch.config.threads();
         self.written = launch.kernel.reach.written.addresses(&launch.config.parameters);
     }
@@ -116,7 +115,6 @@ impl Journal {
             frame: *frame,
             meetings: self.meetings.take(),
             kind: request.kind,
-            strength: request.memory.strength,
             size: request.size,
             element_size: request.memory.size,
             buffer: number,
@@ -202,6 +200,12 @@ impl UsedBuffer {
 }
 
 impl Entry {
+    #[inline(always)]
+    pub fn step<'a>(&self, kernel: &'a Kernel, lanes: &'a Mask) -> Step<'a> {
+        let instruction = &kernel.functions[self.frame.function as usize].code[self.frame.pc as usize];
+        Step { instruction, lanes, site: self.frame.site() }
+    }
+
     /// From a member's first byte to just past its last.
     #[inline(always)]
     fn span(&self, member: usize) -> Range<u64> {

@@ -10,7 +10,7 @@ use warpcheck_alu::{Mask, set_bits};
 pub(crate) use crate::events::GANG_MEMBERS as MEMBERS;
 use crate::values::Patterns;
 
-pub(super) const MOST_THREADS: usize = 1024 / MEMBERS;
+pub(super) const MOST_THREADS: usize = crate::events::MEMBER_THREADS;
 
 /// Some of a gang's members, one bit each.
 pub(super) type Members = u16;

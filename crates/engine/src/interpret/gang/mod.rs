@@ -77,7 +77,7 @@ impl Gang {
         let launch = launch.for_gang();
         let (mut block, caches) = (Block::new(&launch)?, KernelCaches::new(&launch));
         block.gang = Some(Box::default());
-        Some(Box::new(Self { block, caches, launch: Some(launch), members: Vec::new() }))
+        Some(Box::new(Self { block, caches, launch: None, members: Vec::new() }))
     }
 
     pub fn start(&mut self, launch: &LaunchState, members: impl Iterator<Item = u64>) {
@@ -85,13 +85,17 @@ impl Gang {
         self.members.extend(members);
         self.block.groups = Default::default();
         self.block.is_abandoned = false;
+        let is_first = self.launch.is_none();
         self.block.reset(self.launch.get_or_insert_with(|| launch.for_gang()), 0);
         let Some(state) = &mut self.block.gang else { return };
+        if is_first {
+            state.sides = launch.config.block;
+            state.journal.begin_launch(launch);
+        }
         let member = |member: usize| self.members[member.min(self.members.len() - 1)];
         state.coordinates = std::array::from_fn(|index| launch.config.block_index(member(index)));
-        state.sides = launch.config.block;
         state.shared.reset(self.block.shared.len());
-        state.journal.reset(launch);
+        state.journal.clear();
     }
 
     /// The observers of `real` say what the journal must hold. Returns why it paused, or nothing if it must be dropped.

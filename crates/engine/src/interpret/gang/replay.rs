@@ -7,7 +7,7 @@ use super::lanes::{MEMBERS, has};
 use super::shares::OwnOffsets;
 use crate::events::Synchronisation;
 use crate::interpret::access::{Details, MemoryObject, Part, Request};
-use crate::interpret::interpreter::{Interpreter, Step};
+use crate::interpret::interpreter::Interpreter;
 use crate::ir::AccessKind;
 use crate::memory::for_each_lane;
 
@@ -29,16 +29,14 @@ impl Interpreter<'_> {
 
     #[inline(always)]
     fn replay_access(&mut self, journal: &Journal, entry: &Entry, member: usize, part: &Part<'_>) {
-        let instruction = &self.kernel.functions[entry.frame.function as usize].code[entry.frame.pc as usize];
-        let step = Step { instruction, lanes: part.lanes, site: entry.frame.site() };
-        let Some(memory) = instruction.op.memory() else { return };
-        if entry.kind == AccessKind::Read {
-            let request = Request::of(step, memory, entry.kind, instruction.outputs.len());
+        let step = entry.step(self.kernel, part.lanes);
+        let Some(request) = Request::of_access(step) else { return };
+        if request.kind == AccessKind::Read {
             return part.show(request, part.object.region(self.launch, &[]), Details::NONE, &mut self.block.observers);
         }
         let (registers, mut word) = (&mut self.block.registers, 0);
-        for slot in instruction.inputs[1..].iter().filter_map(|input| input.slot()) {
-            let words = memory.size.div_ceil(4) as usize;
+        for slot in step.instruction.inputs[1..].iter().filter_map(|input| input.slot()) {
+            let words = request.memory.size.div_ceil(4) as usize;
             registers.reserve(registers.frame + slot as usize + 1);
             let (into, low) = (registers.scratch(words == 2), journal.values(entry, word));
             if words == 1 {

@@ -5,7 +5,7 @@
 
 use warpcheck_alu::{Input, Lane, Mask, Row, vectorised};
 
-use super::conflicts::{ATOMICS, Phases, Uses, add_apart, add_together};
+use super::conflicts::{ATOMICS, Phases, Uses};
 use super::lanes::{Across, MEMBERS, MOST_THREADS, Members, across, common, each, for_each_thread};
 use crate::ir::AccessKind;
 use crate::values::blend_lanes;
@@ -114,7 +114,7 @@ impl Array {
     }
 
     /// Notes the use of one element by each lane, and gives `transfer` the thread, the members and the element.
-    /// `word` counts the words of a wider value.
+    /// `word` counts the words of a wider value. Each element must exist, and be written unless it is stored to.
     #[inline(always)]
     fn visit(
         &mut self,
@@ -122,93 +122,55 @@ impl Array {
         access: &SharedAccess<'_>,
         word: u32,
         phases: &Phases,
-        transfer: impl FnMut(usize, Reached, &mut Across<u32>),
+        mut transfer: impl FnMut(usize, Reached, &mut Across<u32>),
     ) -> Option<()> {
-        let (Self { grain, elements, uses, written }, mut has_conflict) = (&mut *self, false);
-        let array = (*grain, &mut elements[..], &mut written[..]);
-        let (user, stores) =
-            (|thread| if kind == AccessKind::Atomic { ATOMICS } else { thread }, kind != AccessKind::Read);
-        let is_valid = match uses {
-            Uses::Together(uses) => visit(
-                array,
-                kind,
-                access,
-                word,
-                transfer,
+        let Self { grain, elements, uses, written } = self;
+        let elements = &mut elements[..];
+        let (SharedAccess { lanes, indices, scale, origin, alignment, .. }, shift) = (*access, grain.trailing_zeros());
+        let (written, mut faults, mut has_conflict) = (&mut written[..elements.len()], 0, false);
+        let mut reach = std::convert::identity(
+            #[inline(always)]
+            |thread: usize, index: u32, reached: Reached| {
+                let offset = origin.wrapping_add(index.wrapping_mul(scale));
+                let (element, members) = ((offset >> shift) as usize + word as usize, reached.members());
+                faults |= offset & alignment;
+                match (written.get_mut(element), kind == AccessKind::Write) {
+                    (Some(written), true) => *written |= members,
+                    (Some(written), false) => faults |= u32::from(members & !*written),
+                    (None, _) => return faults = 1,
+                }
+                let user = if kind == AccessKind::Atomic { ATOMICS } else { thread };
+                has_conflict |= uses.add(element, phases, user, members, kind != AccessKind::Read);
+                transfer(thread, reached, &mut elements[element].0);
+            },
+        );
+        match indices {
+            Indices::ByThread(indices) => for_each_thread(
+                lanes,
                 #[inline(always)]
-                |element, thread, _| {
-                    has_conflict |= add_together(&mut uses[element], phases, user(thread), stores);
+                |thread, members| reach(thread, indices[thread], Reached::Row(members)),
+            ),
+            Indices::ByLane(indices) => for_each_thread(
+                lanes,
+                #[inline(always)]
+                |thread, members| {
+                    let indices = across(indices.warp::<u32>(thread / 2), thread);
+                    match common(indices, members) {
+                        Some(index) => reach(thread, index, Reached::Row(members)),
+                        None => {
+                            for member in each(members) {
+                                reach(thread, indices[member], Reached::One(member))
+                            }
+                        }
+                    }
                 },
             ),
-            Uses::Apart(uses) => visit(
-                array,
-                kind,
-                access,
-                word,
-                transfer,
-                #[inline(always)]
-                |element, thread, members| {
-                    has_conflict |= add_apart(&mut uses[element], phases, user(thread), members, stores);
-                },
-            ),
-        };
+        }
         if has_conflict {
             *self = Self { uses: Uses::Apart(Vec::new()), ..Self::default() };
         }
-        (is_valid && !has_conflict).then_some(())
+        (faults == 0 && !has_conflict).then_some(())
     }
-}
-
-/// Says whether each lane's element exists, and unless it is stored to whether it is written.
-#[inline(always)]
-fn visit(
-    (grain, elements, written): (u32, &mut [Element], &mut [Members]),
-    kind: AccessKind,
-    access: &SharedAccess<'_>,
-    word: u32,
-    mut transfer: impl FnMut(usize, Reached, &mut Across<u32>),
-    mut note_use: impl FnMut(usize, usize, Members),
-) -> bool {
-    let (SharedAccess { lanes, indices, scale, origin, alignment, .. }, shift) = (*access, grain.trailing_zeros());
-    let (written, mut faults) = (&mut written[..elements.len()], 0);
-    let mut reach = std::convert::identity(
-        #[inline(always)]
-        |thread: usize, index: u32, reached: Reached| {
-            let offset = origin.wrapping_add(index.wrapping_mul(scale));
-            let (element, members) = ((offset >> shift) as usize + word as usize, reached.members());
-            faults |= offset & alignment;
-            match (written.get_mut(element), kind == AccessKind::Write) {
-                (Some(written), true) => *written |= members,
-                (Some(written), false) => faults |= u32::from(members & !*written),
-                (None, _) => return faults = 1,
-            }
-            note_use(element, thread, members);
-            transfer(thread, reached, &mut elements[element].0);
-        },
-    );
-    match indices {
-        Indices::ByThread(indices) => for_each_thread(
-            lanes,
-            #[inline(always)]
-            |thread, members| reach(thread, indices[thread], Reached::Row(members)),
-        ),
-        Indices::ByLane(indices) => for_each_thread(
-            lanes,
-            #[inline(always)]
-            |thread, members| {
-                let indices = across(indices.warp::<u32>(thread / 2), thread);
-                match common(indices, members) {
-                    Some(index) => reach(thread, index, Reached::Row(members)),
-                    None => {
-                        for member in each(members) {
-                            reach(thread, indices[member], Reached::One(member))
-                        }
-                    }
-                }
-            },
-        ),
-    }
-    faults == 0
 }
 
 /// The members in which a thread reaches one element.

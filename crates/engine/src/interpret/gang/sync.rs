@@ -84,12 +84,7 @@ impl Interpreter<'_> {
         registers.prepare(1, distance, false, patterns);
         let mut results = [(); 2].map(|()| registers.blank(false));
         follow_routes(mode, bounds, lanes, [registers.input(0, value), registers.input(1, distance)], &mut results);
-        for (position, rows) in results.into_iter().enumerate() {
-            match step.instruction.outputs.get(position) {
-                Some(&output) => registers.set_rows(output, rows, lanes, patterns),
-                None => registers.recycle(false, rows),
-            }
-        }
+        registers.set_outputs(&step.instruction.outputs, &mut results, false, lanes, patterns);
         Some(())
     }
 }

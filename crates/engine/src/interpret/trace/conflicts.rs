@@ -1,7 +1,5 @@
 //! Finds whether threads may race on shared memory between two barriers. It errs towards yes.
 
-use std::ops::BitOr;
-
 use super::meeting::Place;
 use crate::interpret::access::{MemoryObject, Part};
 
@@ -32,30 +30,38 @@ impl Conflicts {
     /// Notes an access of `size` bytes for each lane, and says whether it has a word that one lane writes and another uses.
     pub fn add(&mut self, part: &Part<'_>, size: u32, writes: bool) -> bool {
         let &MemoryObject::Shared(array) = part.object else { return false };
-        let add = |lane| self.add_use(array, part.offset(lane), size, lane as u16, writes);
-        part.lanes.lanes().map(add).fold(false, BitOr::bitor)
+        let uses = part.lanes.lanes().map(|lane| (part.offset(lane), lane as u16));
+        self.add_uses(array, part.start + u64::from(part.highest), uses, size, writes)
     }
 
     pub fn add_mbarrier(&mut self, place: Place) -> bool {
-        self.add_use(place.array, place.offset, 8, MBARRIER, true)
+        self.add_uses(place.array, place.offset, [(place.offset, MBARRIER)].into_iter(), 8, true)
     }
 
-    #[inline(always)]
-    fn add_use(&mut self, array: usize, offset: u64, size: u32, lane: u16, writes: bool) -> bool {
-        self.arrays.resize_with(self.arrays.len().max(array + 1), Vec::new);
-        let (words, first) = (&mut self.arrays[array], offset as usize / 4);
-        let end = first + size.div_ceil(4) as usize;
+    /// Each use is an offset, at most `last`, and a lane.
+    fn add_uses(
+        &mut self,
+        array: usize,
+        last: u64,
+        uses: impl Iterator<Item = (u64, u16)>,
+        size: u32,
+        writes: bool,
+    ) -> bool {
+        self.arrays.resize(self.arrays.len().max(array + 1), Vec::new());
+        let (words, end) = (&mut self.arrays[array], (last as usize + size as usize).div_ceil(4));
         words.resize(words.len().max(end), WordUse { barriers: u32::MAX, lane: 0, is_written: false });
         let mut has_conflict = false;
-        for word in &mut words[first..end] {
-            if word.barriers != self.barriers {
-                *word = WordUse { barriers: self.barriers, lane, is_written: false };
-            } else if word.lane != lane {
-                word.lane = SEVERAL_LANES;
+        uses.for_each(|(offset, lane)| {
+            for word in &mut words[offset as usize / 4..][..size.div_ceil(4) as usize] {
+                if word.barriers != self.barriers {
+                    *word = WordUse { barriers: self.barriers, lane, is_written: false };
+                } else if word.lane != lane {
+                    word.lane = SEVERAL_LANES;
+                }
+                word.is_written |= writes;
+                has_conflict |= word.is_written && word.lane == SEVERAL_LANES;
             }
-            word.is_written |= writes;
-            has_conflict |= word.is_written && word.lane == SEVERAL_LANES;
-        }
+        });
         has_conflict
     }
 }

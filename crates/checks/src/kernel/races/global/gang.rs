@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use warpcheck_engine::memory::{Buffer, LaneOffsets};
-use warpcheck_engine::{GANG_MEMBERS, GangAccess, GangRun, Mask, Target, vectorised};
+use warpcheck_engine::{GANG_MEMBERS, GangAccess, GangRun, MEMBER_THREADS, Mask, Target, vectorised};
 
 use super::deferred::Deferral;
 use super::log::Log;
 use super::{GlobalShadow, Need, ShadowCache};
 use crate::kernel::races::class::Class;
 use crate::kernel::races::record::{Logged, Record};
-
-const MOST_THREADS: usize = 1024 / GANG_MEMBERS;
 
 impl ShadowCache {
     /// Fails, and logs nothing, if any access may conflict. The bits that it has set by then only end deferrals sooner.
@@ -46,8 +44,8 @@ impl ShadowCache {
 
 /// Visits what one member has done of a gang's access, if anything.
 pub(super) fn with_share(access: &Logged<'_>, member: usize, block: u32, visit: impl FnOnce(Logged<'_>)) {
-    let threads = (0..MOST_THREADS).filter(|thread| access.lanes.contains(thread * GANG_MEMBERS + member));
-    let (lanes, mut offsets): (Mask, _) = (threads.collect(), [0; MOST_THREADS]);
+    let threads = (0..MEMBER_THREADS).filter(|thread| access.lanes.contains(thread * GANG_MEMBERS + member));
+    let (lanes, mut offsets): (Mask, _) = (threads.collect(), [0; MEMBER_THREADS]);
     let offset = |thread| access.offsets.offset(thread * GANG_MEMBERS + member);
     let Some((least, most)) = lanes.lanes().map(offset).min().zip(lanes.lanes().map(offset).max()) else { return };
     lanes.lanes().for_each(|thread| offsets[thread] = offset(thread) - least);
